@@ -1,0 +1,168 @@
+"""`denoise` and `estimate_noise`: check, prepare, run a method, restore."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from riciannet.errors import InputError, blame
+from riciannet.io.nibabel_images import from_nibabel, is_nibabel, to_nibabel
+from riciannet.io.scan import Scan, as_voxels
+from riciannet.methods import load_method
+from riciannet.methods.series import NoiseSummary, Series
+from riciannet.runtime.workers import Progress, Workers, usable_cores
+
+Image = Any  # an array or a nibabel image
+
+
+@dataclass(frozen=True)
+class Result:
+    """What `analyse` found. Images are of the kind that was given, in float32."""
+
+    image: Image
+    noise: list[NoiseSummary]  # for each volume
+    sigma: Image  # the map, or None if it was not asked for
+
+
+def denoise(
+    image: Image,
+    *,
+    sigma: float | Image | None = None,
+    mask: Image | None = None,
+    voxel_size: Sequence[float] | None = None,
+    method: str | Path = "default",
+    keep_bias: bool = False,
+    threads: int | None = None,
+    device: str = "cpu",
+) -> Image:
+    """Remove the noise from a magnitude MR image.
+
+    Parameters
+    ----------
+    image : array or nibabel image
+        Shape (x, y), (x, y, z) or (x, y, z, volumes). NaN, infinities and the zeros of a masked background are
+        missing data: they come back as they were.
+    sigma : number, array or nibabel image, optional
+        Standard deviation of the noise in one real channel, in the image's units. Estimated by default.
+    mask : array or nibabel image, optional
+        Voxels where it is zero are missing data too.
+    voxel_size : sequence of numbers, optional
+        Along each spatial axis. By default a nibabel image's own; an array counts as isotropic.
+    method : "default", "fast" or the path of a model file
+    keep_bias : bool
+        Return the expected magnitude, noise floor included, in place of the true signal.
+    threads : int, optional
+        By default as many as the cores that the process may use. The result does not depend on it.
+    device : "cpu"
+
+    Returns
+    -------
+    An image of the same kind, grid and units, in float32.
+
+    Raises
+    ------
+    ValueError
+        If the image is not a magnitude image, or an argument does not fit it.
+    """
+    return analyse(
+        image,
+        sigma=sigma,
+        mask=mask,
+        voxel_size=voxel_size,
+        method=method,
+        keep_bias=keep_bias,
+        threads=threads,
+        device=device,
+    ).image
+
+
+def estimate_noise(image: Image, *, mask: Image | None = None, voxel_size: Sequence[float] | None = None) -> Image:
+    """Map the standard deviation of the noise in one real channel.
+
+    The arguments are those of `denoise`. The map has the image's kind, shape and units. It is zero for a constant
+    volume, and at missing voxels it continues the level of the nearest data.
+    """
+    return analyse(image, mask=mask, voxel_size=voxel_size, method=None, sigma_map=True).sigma
+
+
+def analyse(
+    image: Image,
+    *,
+    sigma: float | Image | None = None,
+    mask: Image | None = None,
+    voxel_size: Sequence[float] | None = None,
+    method: str | Path | None = "default",
+    keep_bias: bool = False,
+    threads: int | None = None,
+    device: str = "cpu",
+    sigma_map: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """Denoise as `denoise` does, and return the noise estimate too.
+
+    `method=None` only estimates. `sigma_map` asks for the map of σ. `progress` is called with each further share of
+    the work that is done.
+    """
+    if threads is not None and (not isinstance(threads, numbers.Integral) or threads < 1):
+        raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
+    if device != "cpu":
+        raise InputError(f"the device must be 'cpu', not {device!r}")
+    run = None if method is None else load_method(method)
+    scan = _as_scan(image)
+    if scan.voxels.ndim < 2 or sum(size > 1 for size in scan.voxels.shape[3:]) > 1:
+        raise InputError(f"an image has 2, 3 or 4 axes, but this one's shape is {scan.voxels.shape}")
+    if voxel_size is not None:
+        scan = replace(scan, voxel_size=_checked_voxel_size(voxel_size, scan.voxels.ndim))
+
+    series = Series(scan, _checked_sigma(sigma, scan), _checked_mask(mask, scan))
+    workers = Workers(threads or usable_cores(), progress)
+    denoised, levels, noise = series.process(run, keep_bias, sigma_map, workers)
+
+    def like_image(voxels: np.ndarray | None) -> Image | None:
+        if voxels is None or not (is_nibabel(image) or isinstance(image, Scan)):
+            return voxels
+        return to_nibabel(scan.with_voxels(voxels), type(image)) if is_nibabel(image) else scan.with_voxels(voxels)
+
+    return Result(like_image(denoised), noise, like_image(levels))
+
+
+def _as_scan(image: Image) -> Scan:
+    if isinstance(image, Scan):
+        return image
+    if isinstance(image, str | Path):
+        raise InputError(f"expected an array or a nibabel image, not a path: pass nibabel.load('{image}')")
+    if np.ma.isMaskedArray(image):
+        raise InputError("a masked array's mask would be lost: pass its data, and mask=~image.mask")
+    return from_nibabel(image) if is_nibabel(image) else Scan(as_voxels(image))
+
+
+def _checked_voxel_size(voxel_size: Sequence[float], axes: int) -> tuple[float, ...]:
+    sizes = np.atleast_1d(np.asarray(voxel_size, float))
+    if sizes.ndim > 1 or len(sizes) not in (axes, 3) or not ((sizes > 0) & np.isfinite(sizes))[:3].all():
+        raise InputError(f"voxel_size needs a positive number for each of the {min(axes, 3)} spatial axes")
+    return (*sizes.tolist(), float(sizes[0]))[:3]
+
+
+def _checked_sigma(sigma: float | Image | None, scan: Scan) -> np.ndarray | None:
+    if sigma is None:
+        return None
+    with blame("sigma"):
+        given = _as_scan(sigma)
+        if given.voxels.ndim:
+            return given.on_grid_of(scan)
+        if not 0 <= given.voxels < np.inf:
+            raise InputError(f"it must be finite and not negative, but is {sigma}")
+        return given.voxels
+
+
+def _checked_mask(mask: Image | None, scan: Scan) -> np.ndarray | None:
+    if mask is None:
+        return None
+    with blame("mask"):
+        inside = np.abs(_as_scan(mask).on_grid_of(scan)) > 0
+        if not inside.any():
+            raise InputError("it is empty")
+        return inside

@@ -1,0 +1,18 @@
+"""Writing files whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a path of the same name to write to. It takes the place of `path` only if the block succeeds."""
+    with tempfile.TemporaryDirectory(prefix=".riciannet-", dir=path.parent) as folder:
+        draft = Path(folder) / path.name
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)

@@ -1,0 +1,86 @@
+"""What the commands share: flags, the progress bar and how errors end."""
+
+import argparse
+import math
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NoReturn
+
+from riciannet.errors import describe
+
+Options = argparse.Namespace
+
+EXIT_BAD_INPUT = 2
+EXIT_INTERRUPTED = 130
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(EXIT_BAD_INPUT, f"{self.prog}: {message} (see --help)\n")
+
+
+def run_command(run: Callable[[Options], int | None], options: Options) -> int:
+    # Schedulers end jobs with SIGTERM; as an interrupt, it cleans up too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return run(options) or 0
+    except (ValueError, OSError, MemoryError) as error:
+        print(f"riciannet: {describe(error)}", file=sys.stderr)
+        return EXIT_BAD_INPUT
+    except KeyboardInterrupt:
+        print("riciannet: interrupted", file=sys.stderr)
+        return EXIT_INTERRUPTED
+
+
+def build(kind: Any, options: Options) -> Any:
+    """The dataclass `kind`, with each field taken from the option of its name where there is one."""
+    return kind(**{field.name: getattr(options, field.name) for field in fields(kind) if field.name in options})
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not '{text}'")
+    return int(text)
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a number above 0, not '{text}'")
+    return float(text)
+
+
+def number_or_path(text: str) -> float | Path:
+    try:
+        return float(text)
+    except ValueError:
+        return Path(text)
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace outputs that exist")
+
+
+def add_quiet(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--quiet", action="store_true", help="print no progress or notes")
+
+
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=count, metavar="N", help="default: the cores that this process may use")
+
+
+def add_mask(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--mask", type=Path, metavar="FILE", help="voxels where it is zero are left out, unchanged")
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[Callable[[float], object]]:
+    """Yield a function that takes each further share of the work. The bar shows on a terminal, after a second."""
+    from tqdm import tqdm
+
+    layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1 + 1e-9, disable=quiet or None, delay=1, leave=False, bar_format=layout) as bar:
+        yield bar.update

@@ -1,0 +1,183 @@
+"""The compact network: learned shrinkage of overlapping 4×4×4 DCT blocks, in two stages.
+
+Stage 1 removes noise from the image. Stage 2 corrects that estimate on a grid shifted by one voxel. Both predict only
+a change, in units of σ, which makes the result independent of the image's units and leaves strong edges as they are.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from riciannet.physics.noise import separable
+from riciannet.physics.spectrum import BANDS, cosine_basis
+
+COEFFICIENTS = BANDS**3
+_CONDITIONS = 3 * BANDS + 3
+_CLIP = 6.0  # in σ: noise is never larger, so neither a coefficient nor a voxel may change by more
+_LARGEST_SEEN = 4000.0  # in σ: training has no larger coefficients
+
+
+def block_dct(window: tuple[float, ...] = (1, 1, 1, 1)) -> Tensor:
+    """The windowed basis functions of the 3-D DCT, shaped (64, 4, 4, 4)."""
+    basis = cosine_basis(BANDS) * window
+    cube = separable([basis] * 3).transpose(0, 2, 4, 1, 3, 5)
+    return torch.tensor(cube.reshape(COEFFICIENTS, BANDS, BANDS, BANDS), dtype=torch.float32)
+
+
+def to_cells(volume: Tensor) -> Tensor:
+    """(batch, 1, 2d, 2h, 2w) to (batch, 8, d, h, w): convolutions run much faster on channels than with strides."""
+    batch, _, depth, height, width = volume.shape
+    cells = volume.reshape(batch, depth // 2, 2, height // 2, 2, width // 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
+    return cells.reshape(batch, depth // 2, height // 2, width // 2, 8).permute(0, 4, 1, 2, 3)
+
+
+def to_voxels(cells: Tensor) -> Tensor:
+    """The inverse of `to_cells`."""
+    batch, _, depth, height, width = cells.shape
+    volume = cells.reshape(batch, 2, 2, 2, depth, height, width).permute(0, 4, 1, 5, 2, 6, 3)
+    return volume.reshape(batch, 1, 2 * depth, 2 * height, 2 * width)
+
+
+def _cell_kernels(kernels: Tensor) -> Tensor:
+    """4×4×4 kernels at stride 2 as 2×2×2 kernels on cells."""
+    return to_cells(kernels[:, None]).contiguous()
+
+
+class Block(nn.Module):
+    """A gated convolution, across slices and then within them, added to its input."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.across = nn.Conv3d(channels, channels, (3, 1, 1), padding=(1, 0, 0), bias=False)
+        self.within = nn.Conv3d(channels, channels, (1, 3, 3), padding=(0, 1, 1))
+        self.gate = nn.Conv3d(channels, channels, 1)
+        self.mix = nn.Conv3d(channels, channels, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        gate = functional.conv3d(features, 3 * self.gate.weight, 3 * cast(Tensor, self.gate.bias))
+        return features + self.mix(self.within(self.across(features)) * functional.hardsigmoid(gate))
+
+
+class Noise(NamedTuple):
+    """What a stage is told."""
+
+    missing: Tensor  # (batch, 1, d, h, w)
+    cell_sigma: Tensor  # (batch, 1, d/2, h/2, w/2)
+    band_sigma: Tensor  # (batch, 64): of each coefficient, relative to σ
+    conditions: Tensor  # (batch, 15)
+
+
+class Stage(nn.Module):
+    """One pass over blocks that reach `margin` voxels past the image. `earlier` is the previous stage's width."""
+
+    def __init__(self, channels: int, blocks: int, margin: int, earlier: int, bfloat16: bool) -> None:
+        super().__init__()
+        self.margin, self.channels, self.autocast = margin, channels, bfloat16
+        self.analysis = nn.Parameter(_cell_kernels(block_dct()))
+        self.synthesis = nn.Parameter(_cell_kernels(4 * block_dct((0.25, 0.75, 0.75, 0.25))))
+        self.from_conditions = nn.Sequential(
+            nn.Linear(_CONDITIONS, 64), nn.SiLU(), nn.Linear(64, channels + COEFFICIENTS)
+        )
+        self.from_values = nn.Conv3d(COEFFICIENTS, channels, 1)
+        self.from_sizes = nn.Conv3d(COEFFICIENTS, channels, 1, bias=False)
+        self.from_missing = nn.Conv3d(8, channels, 2, bias=False)
+        if earlier:
+            self.from_removed = nn.Conv3d(COEFFICIENTS, channels, 1, bias=False)
+            self.from_earlier = nn.Conv3d(earlier, channels, 2, padding=margin - 1, bias=False)
+        self.blocks = nn.Sequential(*(Block(channels) for _ in range(blocks)))
+        self.gain = nn.Conv3d(channels, COEFFICIENTS, 1, bias=False)
+        self.offset = nn.Conv3d(channels, COEFFICIENTS, 1)
+        self.slope = nn.Parameter(torch.ones(COEFFICIENTS))
+        # The untrained stage is then a plain soft threshold.
+        for layer in (self.gain, self.offset, self.from_conditions[-1]):
+            for parameter in layer.parameters():
+                nn.init.zeros_(parameter)
+
+    def forward(self, image: Tensor, estimate: Tensor, earlier: Tensor | None, noise: Noise) -> tuple[Tensor, Tensor]:
+        """A better estimate, and the features that it came from."""
+        margin = self.margin
+        working = torch.bfloat16 if self.autocast else torch.float32
+        cell_sigma = functional.pad(noise.cell_sigma, (0, margin - 1) * 3, "replicate")
+        scale = (cell_sigma[:, 0, ..., None] * noise.band_sigma[:, None, None, None]).permute(0, 4, 1, 2, 3)
+        # Only the first kernel may see brightness, which can be thousands of σ.
+        detail = self.analysis[1:] - self.analysis[1:].mean((1, 2, 3, 4), keepdim=True)
+        analysis = torch.cat([self.analysis[:1], detail])
+
+        def analyse(volume: Tensor, limit: float) -> Tensor:
+            cells = to_cells(functional.pad(volume, (margin,) * 6, "replicate"))
+            return functional.hardtanh((functional.conv3d(cells, analysis) / scale).to(working), -limit, limit)
+
+        coefficients = analyse(estimate, _LARGEST_SEEN)
+        removed = None if earlier is None else analyse(image - estimate, 2 * _CLIP)
+        biases = self.from_conditions(noise.conditions).to(working)[..., None, None, None]
+        slope = self.slope.to(working)[:, None, None, None]
+        missing = to_cells(functional.pad(noise.missing.to(working), (margin,) * 6, value=1.0))
+
+        with torch.autocast(image.device.type, torch.bfloat16, self.autocast):
+            values = functional.hardtanh(coefficients, -_CLIP, _CLIP)
+            sizes = torch.log(1 + coefficients * coefficients)
+            features = (
+                functional.conv3d(values, self.from_values.weight / 2, self.from_values.bias)
+                + functional.conv3d(sizes, self.from_sizes.weight / 2)
+                + self.from_missing(missing)
+                + biases[:, : self.channels]
+            )
+            if removed is not None:
+                features = features + self.from_removed(removed) + self.from_earlier(earlier)
+            features = self.blocks(features)
+            logits = functional.conv3d(features, 3 * self.gain.weight)
+            bias = 3 * biases[:, self.channels :]
+            if removed is None:  # take away the small coefficients
+                change = self.offset(features) - values * torch.sigmoid(logits + (bias + 3.5) - 2 * slope * sizes)
+            else:  # give back what was taken from the large ones
+                gain = torch.sigmoid(logits + (bias - 3) + 0.7 * slope * sizes) - 0.1
+                change = self.offset(features) + removed * gain
+            voxels = to_voxels(functional.conv_transpose3d(change * scale.to(working), self.synthesis / 4))
+        return estimate + voxels[..., margin:-margin, margin:-margin, margin:-margin], features
+
+
+class CompactNetwork(nn.Module):
+    def __init__(self, sizes: Sequence[tuple[int, int]], bfloat16: bool = False) -> None:
+        """`sizes` holds each stage's channels and blocks."""
+        super().__init__()
+        self.stages = nn.ModuleList(
+            Stage(channels, blocks, 2 - number % 2, sizes[number - 1][0] if number else 0, bfloat16)
+            for number, (channels, blocks) in enumerate(sizes)
+        )
+        self.active_stages = len(sizes)
+
+    def forward(
+        self,
+        image: Tensor,
+        missing: Tensor,
+        sigma: Tensor,
+        spectrum: Tensor,
+        coils: Tensor,
+        thickness: Tensor,
+        keep_bias: Tensor,
+    ) -> list[Tensor]:
+        """Each active stage's result. Volumes are (batch, 1, d, h, w) with even sizes; the rest is per sample."""
+        spectrum = spectrum.clamp(min=0.03)
+        band_variance = spectrum[:, 0, :, None, None] * spectrum[:, 1, None, :, None] * spectrum[:, 2, None, None, :]
+        noise = Noise(
+            missing,
+            sigma[..., ::2, ::2, ::2],
+            band_variance.flatten(1).sqrt().clamp(min=0.2),
+            torch.cat([spectrum.log().flatten(1), torch.stack([coils.log(), thickness.log(), keep_bias], 1)], 1),
+        )
+        floor, keep_bias = (2 * coils - 1).view(-1, 1, 1, 1, 1), keep_bias.view(-1, 1, 1, 1, 1)
+        results, estimate, features = [], image, None
+        for stage in list(self.stages)[: self.active_stages]:
+            estimate, features = stage(image, estimate, features, noise)
+            snr = image / sigma + functional.hardtanh((estimate - image) / sigma, -_CLIP, _CLIP)
+            results.append(sigma * (keep_bias * snr + (1 - keep_bias) * _remove_floor(snr, floor)))
+        return results
+
+
+def _remove_floor(snr: Tensor, floor: Tensor) -> Tensor:
+    """sqrt(snr² − floor), which is exact in bright tissue, with a finite slope through zero."""
+    power = snr * snr.abs() - floor
+    return power / (power * power + floor).sqrt().sqrt()

@@ -1,0 +1,1 @@
+"""The physics of magnitude images. Functions that take `xp` run on NumPy and on torch."""

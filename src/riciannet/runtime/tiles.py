@@ -1,0 +1,59 @@
+"""Running a network over a volume in overlapping tiles, which are blended so that no seam shows."""
+
+import math
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+
+from riciannet.runtime.workers import Workers
+
+Region = tuple[slice, ...]
+
+TILE_VOXELS = 600_000  # about 300 MB a thread for the default model
+
+
+def run_in_tiles(work: Callable[[Region], np.ndarray], valid: np.ndarray, overlap: int, workers: Workers) -> np.ndarray:
+    """Join `work`'s results over a volume of even sizes. Tiles without a valid voxel are left at zero."""
+    spans = [
+        _spans(size, count, overlap) for size, count in zip(valid.shape, _counts(valid.shape, overlap), strict=True)
+    ]
+    regions = [region for region in product(*spans) if valid[region].any()]
+    rise = _rise(overlap)
+
+    def weighted(region: Region) -> np.ndarray:
+        tile = work(region)
+        for axis, span in enumerate(region):
+            planes = np.moveaxis(tile, axis, -1)
+            if span.start > 0:
+                planes[..., :overlap] *= rise
+            if span.stop < valid.shape[axis]:
+                planes[..., -overlap:] *= rise[::-1]
+        return tile
+
+    joined = np.zeros(valid.shape, np.float32)
+    for region, tile in zip(regions, workers.map(weighted, regions), strict=True):
+        joined[region] += tile
+    return joined
+
+
+def _counts(shape: tuple[int, ...], overlap: int) -> list[int]:
+    """Tiles along each axis. The longest side is split first, since cubes overlap least."""
+    counts = [1] * len(shape)
+    while True:
+        sides = [(size - overlap) / count + overlap for size, count in zip(shape, counts, strict=True)]
+        if math.prod(sides) <= TILE_VOXELS:
+            return counts
+        counts[sides.index(max(sides))] += 1
+
+
+def _spans(size: int, count: int, overlap: int) -> list[slice]:
+    # Even starts keep every tile on the same grid of blocks.
+    starts = [2 * round((size - overlap) * number / count / 2) for number in range(count + 1)]
+    return [slice(starts[number], starts[number + 1] + overlap) for number in range(count)]
+
+
+def _rise(overlap: int) -> np.ndarray:
+    """Weights that add up to 1 with their mirror image, and are zero where a tile's rim lacks context."""
+    position = np.clip(2 * (np.arange(overlap) + 0.5) / overlap - 0.5, 0, 1)
+    return (np.sin(np.pi / 2 * position) ** 2).astype(np.float32)

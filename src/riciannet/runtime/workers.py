@@ -1,0 +1,37 @@
+"""Threads, and the progress of their work."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+Progress = Callable[[float], object]  # is told each further share of the work that is done
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which on a shared node are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Workers:
+    threads: int = 1
+    progress: Progress | None = None
+    share: float = 1.0  # of the whole work
+
+    def part(self, share: float, threads: int | None = None) -> "Workers":
+        return Workers(threads or self.threads, self.progress, self.share * share)
+
+    def advance(self, share: float = 1.0) -> None:
+        if self.progress and self.share * share:
+            self.progress(self.share * share)
+
+    def map(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
+        """Yield the outcomes in order. After an error or an interrupt, no further item starts."""
+        with ThreadPoolExecutor(self.threads) as pool:
+            for outcome in pool.map(work, items) if min(self.threads, len(items)) > 1 else map(work, items):
+                self.advance(1 / len(items))
+                yield outcome

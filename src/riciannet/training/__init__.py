@@ -1,0 +1,1 @@
+"""Samples, recipes, the progressive loop and export."""

@@ -1,0 +1,194 @@
+"""What a scanner and its software do to a clean patch: filtering, noise, resampling, rounding, clipping, masking."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riciannet.physics import noise
+from riciannet.physics.layout import fill_missing
+from riciannet.physics.spectrum import cosine_basis, measure_spectrum
+from riciannet.training.anatomy import Patch
+from riciannet.training.axes import transform_axes
+from riciannet.training.chance import Chance
+
+_OWN_NOISE_MARGIN = 2.5  # a real scan is a fair target only under this much more noise than its own
+
+
+class Sample(NamedTuple):
+    """One acquisition, or a batch of them. Volumes are (1, depth, height, width)."""
+
+    noisy: Tensor  # with its missing voxels filled in
+    valid: Tensor
+    signal: Tensor
+    expected: Tensor  # the signal on its noise floor
+    sigma: Tensor
+    spectrum: Tensor
+    coils: Tensor
+    thickness: Tensor
+
+
+@dataclass(frozen=True)
+class _AxisFilter:
+    band: float = 1.0
+    taper: float = 0.0
+    symmetric: float = 1.0  # partial Fourier acquires only this part of the band on both sides
+
+    def gain(self, frequency: np.ndarray) -> np.ndarray:
+        one_sided = np.abs(frequency) > self.symmetric * self.band / 2
+        return noise.band_gain(frequency, self.band, self.taper) * np.where(one_sided, 0.7, 1)
+
+    def matrix(self, size: int) -> np.ndarray:
+        """The filter for an image that is mirrored at its ends."""
+        basis = cosine_basis(size)
+        return basis.T * self.gain(np.arange(size) / (2 * size)) @ basis
+
+
+def acquire(patch: Patch, level: float, chance: Chance) -> Sample:
+    """Acquire `patch` with noise of about `level`, as a share of the peak."""
+    shape = patch.clean.shape
+    level = max(level, _OWN_NOISE_MARGIN * patch.own_noise * chance.uniform(1, 1.5))
+    signal = _add_lesions(patch.clean, level, chance)
+    if chance.of(0.12):  # a ghost lifts the air as a noise floor would, but it is signal
+        axis = int(chance.integers(1, 3))
+        signal = signal + chance.log_uniform(0.005, 0.06) * signal.roll(shape[axis] // 2, axis)
+    sigma = level * _unevenness(patch, chance)
+
+    gain = None
+    if chance.of(0.45):
+        filters = _draw_filters(patch.thickness, chance)
+        gain = _noise_gain(filters, shape, chance)
+        if chance.of(0.85):
+            matrices = [chance.tensor(axis.matrix(size)) for axis, size in zip(filters, shape, strict=True)]
+            signal = transform_axes(signal, matrices).abs()
+
+    first: list[Tensor] = []
+
+    def draw_channel() -> Tensor:
+        channel = chance.white(shape) if gain is None else noise.correlate(chance.white(shape), gain, torch)
+        first[:] = first or [channel]
+        return channel
+
+    coils = 1 if chance.of(0.72) else round(chance.log_uniform(1.6, 16 if chance.of(0.85) else 34))
+    if coils > 8:
+        sigma = sigma * (8 / coils) ** 0.5  # keeps the floor below the anatomy
+    noisy = noise.magnitude(signal, sigma, coils, draw_channel)
+    expected = noise.expected_magnitude(signal, sigma, coils, torch)
+    # The noise as bright tissue has it, in units of σ. It goes through the remaining steps to give the spectrum.
+    unit_noise, floor = first[0], 2 * coils - 0.5
+
+    if chance.of(0.08):
+        matrices, kept = _interpolation(shape, patch.thickness, chance)
+        noisy, signal, expected, unit_noise = (
+            transform_axes(volume, matrices) for volume in (noisy, signal, expected, unit_noise / kept)
+        )
+        sigma, floor = sigma * kept, floor / kept**2
+    if patch.thickness > 1 and chance.of(0.12):  # each slice windowed on its own
+        window = torch.exp(chance.uniform(0, 0.12) * chance.white((shape[0], 1, 1)))
+        noisy, signal, expected, sigma = (volume * window for volume in (noisy, signal, expected, sigma))
+    if chance.of(0.25):
+        step = float(sigma.mean()) * chance.log_uniform(0.1, 1.6) if level > 0.002 else chance.log_uniform(1e-3, 1e-2)
+        rounded = torch.round(noisy / step) * step
+        total = (sigma**2 + step**2 / 12).sqrt()
+        unit_noise = (unit_noise * sigma + rounded - noisy) / total
+        noisy, sigma, floor = rounded, total, floor * float((sigma / total).mean()) ** 2
+    if chance.of(0.06):
+        ceiling = float(expected.max()) * chance.uniform(0.6, 1) + 2 * level
+        noisy, signal, expected = (volume.clamp(max=ceiling) for volume in (noisy, signal, expected))
+
+    valid = _draw_mask(signal, chance)
+    if not valid.all():
+        noisy = fill_missing(noisy, valid, torch)
+    return Sample(
+        noisy[None],
+        valid[None],
+        signal[None],
+        expected[None],
+        sigma[None],
+        measure_spectrum(unit_noise, torch),
+        chance.tensor(max(floor / 2 + 0.25, 1)),
+        chance.tensor(patch.thickness),
+    )
+
+
+def _add_lesions(clean: Tensor, level: float, chance: Chance) -> Tensor:
+    """Small bright and dark spots, so that the network does not learn to take them for noise."""
+    if chance.of(0.6):
+        return clean
+    count = 1 + int(clean.numel() * chance.log_uniform(1e-4, 1.5e-3))
+    radius = np.exp(chance.uniform(np.log(0.55), np.log(2.2), (count, 1)))
+    sharp = chance.of(0.6)
+    profiles = []
+    for size in clean.shape:
+        distance = np.abs(np.arange(size) - chance.uniform(-0.5, size - 0.5, (count, 1)))
+        reach = radius * chance.uniform(0.8, 1.25, (count, 1))
+        profile = (reach + 0.5 - distance).clip(0, 1) if sharp else np.exp(-((distance / reach).clip(0, 4) ** 2))
+        profiles.append(chance.tensor(profile))
+    contrast = chance.tensor(level * chance.uniform(2, 7, (count, 1)) * chance.choice([-1, 1], (count, 1)))
+    planes = ((profiles[0] * contrast)[:, :, None] * profiles[1][:, None]).flatten(1)
+    spots = (planes.T @ profiles[2]).reshape(clean.shape)
+    return (clean + spots.clamp(-0.6, 0.6) * (clean * 8).clamp(max=1)).clamp(min=0)
+
+
+def _unevenness(patch: Patch, chance: Chance) -> Tensor:
+    """Parallel imaging and intensity correction make noise uneven, and some scanners damp it in air."""
+    clean = patch.clean
+    gain = torch.ones_like(clean)
+    if chance.of(0.45):
+        scale = chance.log_uniform(14, 120)
+        spread = chance.uniform(0.05, 0.55) * min(scale / 30, 1)
+        gain = torch.exp(spread * chance.field(clean.shape, scale, patch.thickness).clamp(-2.5, 2.5))
+    if chance.of(0.07):
+        distances = [np.subtract.outer(np.arange(size), np.arange(size)) for size in clean.shape]
+        kernels = [np.exp(-((distance / chance.uniform(3, 6)).clip(-4, 4) ** 2)) for distance in distances]
+        blurs = [chance.tensor(kernel / kernel.sum(1, keepdims=True)) for kernel in kernels]
+        body = (4 * transform_axes((clean > 0.04).float(), blurs)).clamp(max=1)
+        gain = gain * torch.lerp(body, torch.ones_like(body), chance.uniform(0.1, 0.8))
+    return gain
+
+
+def _draw_filters(thickness: float, chance: Chance) -> list[_AxisFilter]:
+    def draw() -> _AxisFilter:
+        band = chance.pick([1.0, 0.5, chance.uniform(0.4, 1), chance.uniform(0.6, 1), chance.uniform(0.7, 1)])
+        taper = chance.uniform(0, 0.95 if band > 0.6 else 0.6) * chance.of(0.5)
+        return _AxisFilter(band, taper, chance.uniform(0.25, 0.75) if chance.of(0.2) else 1)
+
+    rows = draw()
+    in_plane = [rows, rows if chance.of(0.45) else draw() if chance.of(0.65) else _AxisFilter()]
+    filters = [draw() if chance.of(0.35 if thickness == 1 else 0.12) else _AxisFilter(), *in_plane]
+    order = chance.permutation(3) if thickness == 1 else [0, *1 + chance.permutation(2)]
+    return [filters[axis] for axis in order]
+
+
+def _noise_gain(filters: list[_AxisFilter], shape: torch.Size, chance: Chance) -> np.ndarray:
+    frequencies = [np.fft.fftfreq(size).astype(np.float32) for size in shape]
+    gain = noise.separable([axis.gain(at).astype(np.float32) for axis, at in zip(filters, frequencies, strict=True)])
+    if chance.of(0.15):  # an elliptical shutter
+        radius = np.hypot.outer(frequencies[1] / filters[1].band, frequencies[2] / filters[2].band)
+        gain *= radius <= chance.uniform(0.5, 0.6)
+    return gain
+
+
+def _interpolation(shape: torch.Size, thickness: float, chance: Chance) -> tuple[list[Tensor], float]:
+    """Linear resampling of the finished image, and the share of white noise's σ that it keeps."""
+    matrices, kept = [], 1.0
+    for axis, size in enumerate(shape):
+        shift = chance.uniform(0, 0.5) if size > 1 and (axis or thickness == 1) else 0.0
+        identity = np.eye(size)
+        neighbours = np.abs(np.arange(size) - 1).clip(max=size - 1)
+        matrices.append(chance.tensor((1 - shift) * identity + shift * identity[neighbours]))
+        kept *= np.hypot(shift, 1 - shift)
+    return matrices, float(kept)
+
+
+def _draw_mask(signal: Tensor, chance: Chance) -> Tensor:
+    valid = torch.ones_like(signal, dtype=torch.bool)
+    if chance.of(0.1):
+        valid &= signal > chance.uniform(0.02, 0.2)
+    if chance.of(0.08):
+        valid &= chance.field(signal.shape, chance.log_uniform(6, 40)) > chance.uniform(-1, 0.3)
+    if chance.of(0.03):
+        valid &= chance.white(signal.shape) < chance.uniform(1, 3.5)
+    return valid if valid.float().mean() > 0.1 else torch.ones_like(valid)

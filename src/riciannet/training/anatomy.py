@@ -1,0 +1,143 @@
+"""Noise-free patches of any contrast and resolution, cut from label maps, scans and random shapes."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riciannet.errors import InputError
+from riciannet.physics.spectrum import cosine_basis
+from riciannet.training.axes import transform_axes
+from riciannet.training.chance import Chance
+from riciannet.training.images import Image
+
+# Typical brightness of BrainWeb's classes: air, CSF, grey and white matter, fat, muscle, skin, skull, vessels,
+# tissue around fat, dura and marrow. Other label maps merely get more random contrasts from them.
+_CONTRASTS = np.array(
+    [
+        [0, 0.17, 0.45, 0.62, 0.95, 0.42, 0.55, 0.07, 0.35, 0.65, 0.35, 0.70],  # T1
+        [0, 0.95, 0.48, 0.35, 0.45, 0.20, 0.55, 0.05, 0.10, 0.35, 0.30, 0.35],  # T2
+        [0, 0.90, 0.85, 0.72, 0.80, 0.62, 0.80, 0.07, 0.30, 0.70, 0.60, 0.65],  # PD
+        [0, 0.08, 0.65, 0.50, 0.70, 0.30, 0.40, 0.05, 0.10, 0.45, 0.45, 0.45],  # FLAIR
+    ]
+)
+_SHAPES_SHARE = 0.08
+_voxel_basis = cache(cosine_basis)
+_THICK = 1.5  # a scan whose slices are this much thicker than its pixels is only ever cut along them
+
+
+@dataclass(frozen=True)
+class Patch:
+    clean: Tensor  # (depth, height, width); the whole image peaks near 1
+    thickness: float  # of a slice, in pixels
+    own_noise: float
+
+
+class Anatomy:
+    def __init__(self, images: list[Image], scan_share: float, chance: Chance) -> None:
+        self.chance, self.scan_share = chance, scan_share
+        self.labels = [_Source(image, chance) for image in images if image.is_labels]
+        self.scans = [_Source(image, chance) for image in images if not image.is_labels]
+        self.shapes = [_Source(_random_shapes(chance, curved), chance) for curved in (False, True, True)]
+
+    def draw(self, shape: tuple[int, ...], thickness: float) -> Patch:
+        """A patch with tissue at its centre. A thick-slice scan brings its own `thickness`."""
+        chance = self.chance
+        if chance.of(_SHAPES_SHARE):
+            return self._from_labels(chance.pick(self.shapes), shape, thickness, typical=False)
+        scans = [scan for scan in self.scans if thickness > 1 or not scan.is_thick or chance.of(0.25)]
+        if self.scans and (not self.labels or chance.of(self.scan_share)):
+            return self._from_scan(chance.pick(scans or self.scans), shape, thickness)
+        return self._from_labels(chance.pick(self.labels), shape, thickness, typical=chance.of(0.65))
+
+    def _from_labels(self, source: "_Source", shape: tuple[int, ...], thickness: float, typical: bool) -> Patch:
+        chance = self.chance
+        brightness = chance.uniform(0.03, 1, 256)
+        if typical:
+            brightness[:12] = chance.pick(_CONTRASTS) * np.exp(chance.normal(0, 0.15, 12))
+        brightness[0] *= chance.of(0.3)
+        palette = chance.tensor(brightness)
+        step = chance.log_uniform(1.4, 2.8) if chance.of(0.85) else chance.log_uniform(2.8, 6)
+        blur = chance.uniform(0, 0.6) * chance.of(0.7)
+        clean = source.cut(shape, step * np.array([thickness, 1, 1]), chance.permutation(3), blur, palette).abs()
+        if chance.of(0.6):  # tissue is not flat, and each kind has its own amount of texture
+            amount = torch.sin(clean * chance.uniform(0, 12) + chance.uniform(0, 6)) * chance.log_uniform(0.005, 0.07)
+            clean = clean * (1 + amount * chance.field(shape, chance.log_uniform(2.5, 10), thickness))
+        return Patch(self._shade(clean, thickness), thickness, 0.0)
+
+    def _from_scan(self, source: "_Source", shape: tuple[int, ...], thickness: float) -> Patch:
+        chance = self.chance
+        step = 1.0 if chance.of(0.35) else chance.log_uniform(0.9, 2.2)
+        if source.is_thick:
+            order, steps = np.array([0, *1 + chance.permutation(2)]), np.array([1, step, step])
+            thickness = max(source.thickness / step, 1)
+        else:
+            order, steps = chance.permutation(3), step * np.array([thickness, 1, 1])
+        clean = source.cut(shape, steps, order, 0.0).abs() / source.image.peak
+        if chance.of(0.5):
+            clean = clean ** chance.log_uniform(0.8, 1.4)
+        own_noise = source.image.own_noise / np.sqrt(np.prod(steps.clip(1, 2)))
+        return Patch(self._shade(clean, thickness), thickness, float(own_noise))
+
+    def _shade(self, clean: Tensor, thickness: float) -> Tensor:
+        if self.chance.of(0.5):
+            return clean
+        return clean * torch.exp(self.chance.uniform(0, 0.25) * self.chance.field(clean.shape, 50, thickness))
+
+
+class _Source:
+    """An image on the training device."""
+
+    def __init__(self, image: Image, chance: Chance) -> None:
+        self.image, self.chance = image, chance
+        self.voxels = torch.from_numpy(image.voxels).to(chance.device)
+        self.thickness = image.spacing[0] / image.spacing[-1]
+        self.is_thick = self.thickness > _THICK or len(image.voxels) < 8
+        self.centres = 4 * np.argwhere(image.voxels[::4, ::4, ::4] > 0.1 * image.peak)
+        if not len(self.centres):
+            raise InputError(f"{image.name}: the image holds too little tissue to train on")
+
+    def cut(
+        self, shape: tuple[int, ...], steps: np.ndarray, order: np.ndarray, blur: float, palette: Tensor | None = None
+    ) -> Tensor:
+        """Resample a random place to `shape`, `steps` source voxels apart, taking the source's axes in `order`."""
+        chance = self.chance
+        centre = chance.pick(self.centres)
+        ringing = chance.of(0.3)
+        region, matrices = [slice(None)] * 3, []
+        for size, step, axis in zip(shape, steps, order, strict=True):
+            stride = max(1, round(step / 2.5))  # a few source voxels to each new one are enough
+            extent = self.voxels.shape[axis]
+            length = min(int(size * step) + (0 if step == 1 else 4), extent)
+            start = int(np.clip(centre[axis] - length // 2, 0, extent - length))
+            region[axis] = slice(start, start + length, stride)
+            matrix = _resampler(len(range(0, length, stride)), size, step / stride, blur, ringing)
+            matrices.append(chance.tensor(matrix[::-1] if chance.of(0.5) else matrix))
+        crop = self.voxels[tuple(region)]
+        values = crop.float() if palette is None else palette.index_select(0, crop.int().flatten()).view(crop.shape)
+        return transform_axes(values, [matrices[index] for index in np.argsort(order)]).permute(*order).contiguous()
+
+
+def _resampler(length: int, size: int, step: float, blur: float, ringing: bool) -> np.ndarray:
+    """The matrix that takes `length` samples to `size` voxels `step` wide. Past its ends the source is mirrored."""
+    positions = (np.arange(size) - (size - 1) / 2) * step + (length - 1) / 2
+    frequency = np.arange(length) / (2 * length)
+    # Fourier encoding cuts k-space off; otherwise a voxel is the mean of what it covers.
+    gain = 1.0 * (frequency * step <= 0.5) if ringing else np.sinc(frequency * max(step, 1)) / np.sinc(frequency)
+    gain *= np.exp(-2 * (np.pi * blur * frequency * step) ** 2)
+    return (cosine_basis(length, positions).T * gain) @ _voxel_basis(length)
+
+
+def _random_shapes(chance: Chance, curved: bool, size: int = 160) -> Image:
+    """Labels unlike any head: overlapping boxes, as in a test object, or the level sets of random fields."""
+    labels = np.zeros((size,) * 3, np.uint8)
+    for label in range(1, 24):
+        if curved:
+            field = chance.field(labels.shape, 60 / label**0.55).cpu().numpy()
+            labels[np.abs(field) < 0.035 if label % 5 == 0 else field > 0.3 + label / 14] = label
+        else:
+            corner, extent = chance.integers(0, size - 20, 3), chance.integers(4, 400 // (label + 2), 3)
+            labels[tuple(map(slice, corner, corner + extent))] = label
+    return Image("shapes", labels, (1, 1, 1))

@@ -1,0 +1,59 @@
+"""Batches of simulated acquisitions: volumes, thick-slice stacks and single slices."""
+
+import torch
+
+from riciannet.training.acquisition import Sample, acquire
+from riciannet.training.anatomy import Anatomy
+from riciannet.training.chance import Chance
+from riciannet.training.images import Image
+from riciannet.training.recipe import Samples
+
+Shapes = list[tuple[float, tuple[int, int, int]]]  # each with its share of the batches
+
+_COMMON_NOISE = 0.012, 0.13
+_ROUND = 8  # batches that are drawn together, and then reused in turn
+
+
+class Batches:
+    """The batch of a step depends only on the seed and the step, so a resumed run sees what an unbroken one would."""
+
+    def __init__(self, images: list[Image], settings: Samples, shapes: Shapes, seed: tuple[int, int], device: str):
+        self.settings, self.shapes, self.seed = settings, shapes, seed
+        self.chance = Chance(seed[0], device)
+        self.anatomy = Anatomy(images, settings.scan_share, self.chance)
+        self._drawn: dict[int, tuple[tuple[int, int], Sample]] = {}
+
+    def at(self, step: int, size: int) -> Sample:
+        turn, slot = divmod(step, _ROUND)
+        round_number, repeat = divmod(turn, self.settings.reuse)
+        if slot not in self._drawn or self._drawn[slot][0] != (round_number, size):
+            # Every process takes the same shape at a step, so that none waits for another.
+            self.chance.reseed(self.seed[0], round_number, slot)
+            shares, shapes = zip(*self.shapes, strict=True)
+            shape = shapes[self.chance.choice(len(shapes), p=shares)]
+            self.chance.reseed(*self.seed, round_number, slot, 1)
+            samples = [self._draw(shape) for _ in range(size)]
+            self._drawn[slot] = (round_number, size), Sample(*map(torch.stack, zip(*samples, strict=True)))
+        return _mirror(self._drawn[slot][1], repeat)
+
+    def _draw(self, shape: tuple[int, int, int]) -> Sample:
+        chance, low, high = self.chance, self.settings.lowest_noise, self.settings.highest_noise
+        thick = chance.of(0.8 if 1 < shape[0] < shape[1] / 2 else 0.5 if shape[0] == 1 else 0.1)
+        patch = self.anatomy.draw(shape, chance.log_uniform(1.3, 8 if shape[0] <= 16 else 3) if thick else 1.0)
+        common = min(max(chance.log_uniform(*_COMMON_NOISE), low), high)
+        sample = acquire(patch, common if chance.of(0.6) else chance.log_uniform(low, high), chance)
+        if shape[0] == 1 or chance.of(0.12):  # an array without a voxel size counts as isotropic
+            return sample._replace(thickness=torch.ones_like(sample.thickness))
+        return sample
+
+
+def _mirror(batch: Sample, variant: int) -> Sample:
+    """One of 16 mirror images of a batch with square slices."""
+    if not variant:
+        return batch
+    axes = [axis for bit, axis in ((1, -1), (2, -2), (4, -3)) if variant & bit]
+    swap = bool(variant & 1) != bool(variant & 8)
+    parts = [
+        (part.flip(axes).mT.contiguous() if swap else part.flip(axes)) if part.ndim == 5 else part for part in batch
+    ]
+    return Sample(*parts)._replace(spectrum=batch.spectrum[:, [0, 2, 1] if swap else [0, 1, 2]])

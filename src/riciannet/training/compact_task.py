@@ -1,0 +1,67 @@
+"""What the compact network learns."""
+
+import torch
+from torch import Tensor, nn
+
+from riciannet.networks.compact import CompactNetwork
+from riciannet.physics.layout import pad_to_even
+from riciannet.training.acquisition import Sample
+from riciannet.training.batches import Shapes
+from riciannet.training.chance import Chance
+from riciannet.training.recipe import Recipe
+
+_EARLY_STAGE_WEIGHT = 0.2
+_KEEP_BIAS_SHARE = 0.15
+_NEGLIGIBLE_ERROR = 0.005  # in σ²: keeps the flattest patches from ruling the logarithm
+
+
+class CompactTask(nn.Module):
+    score_name = "gain (dB)"
+    gradient_limit = 2.0
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.network = CompactNetwork([(stage.channels, stage.blocks) for stage in recipe.stages], recipe.bfloat16)
+        side = recipe.samples.size // 8 * 8
+        self.shapes: Shapes = [
+            (0.50, (side,) * 3),
+            (0.08, (side - 1,) * 3),
+            (0.14, (side // 2 - 2, 3 * side // 2, 3 * side // 2)),
+            (0.08, (side // 4, 2 * side, 2 * side)),
+            (0.04, (3, 2 * side + 15, 2 * side + 15)),
+            (0.16, (1, 3 * side, 3 * side)),
+        ]
+
+    def start_phase(self, stages: int) -> None:
+        self.network.active_stages = stages
+        for number, stage in enumerate(self.network.stages):
+            stage.requires_grad_(number < stages)
+
+    def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:
+        """The loss and the score. With `chance`, the network is told the noise as an estimator might find it."""
+        told = _misjudge(batch, chance) if chance else batch
+        count = len(batch.noisy)
+        keep_bias = chance.tensor(chance.random(count) < _KEEP_BIAS_SHARE) if chance else torch.zeros_like(batch.coils)
+        image, sigma = pad_to_even(batch.noisy, torch), pad_to_even(told.sigma, torch)
+        missing = ~pad_to_even(batch.valid, torch, repeat=False)
+        results = self.network(image, missing, sigma, told.spectrum, told.coils, batch.thickness, keep_bias)
+
+        target = torch.where(keep_bias.view(-1, 1, 1, 1, 1) > 0, batch.expected, batch.signal)
+        weight = batch.valid / (batch.sigma.square() * batch.valid.sum((1, 2, 3, 4), keepdim=True))
+
+        def log_error(result: Tensor) -> Tensor:
+            error = (result[tuple(map(slice, target.shape))] - target).square()
+            return ((error * weight).sum((1, 2, 3, 4)) + _NEGLIGIBLE_ERROR).log().mean()
+
+        *early, last = map(log_error, results)
+        return last + _EARLY_STAGE_WEIGHT * sum(early), 4.343 * (log_error(batch.noisy) - last.detach())
+
+
+def _misjudge(batch: Sample, chance: Chance) -> Sample:
+    count = len(batch.noisy)
+    spread = chance.tensor(chance.choice([0.01, 0.03, 0.09], count, p=[0.45, 0.4, 0.15]))
+    errors = [chance.field(batch.sigma.shape[2:], 20) * 0.7 + chance.normal() for _ in range(count)]
+    sigma = batch.sigma * torch.exp(spread.view(-1, 1, 1, 1, 1) * torch.stack(errors)[:, None])
+    spectrum = batch.spectrum * torch.exp(2.5 * spread.view(-1, 1, 1) * chance.white(batch.spectrum.shape))
+    coils = batch.coils * torch.exp(2 * spread * chance.white([count]) * (batch.coils > 1))
+    return batch._replace(sigma=sigma, spectrum=spectrum / spectrum.mean(-1, keepdim=True), coils=coils.clamp(min=1))

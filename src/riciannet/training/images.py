@@ -1,0 +1,99 @@
+"""The training images, read from a folder or from the one NumPy file that they are packed into."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from riciannet.errors import InputError
+
+_PEAK_LEVEL = 1024  # scans are stored as integers, with their 99.9th percentile here
+
+
+@dataclass(frozen=True)
+class Image:
+    """A label map (uint8) or a scan (int16), with its thickest axis first."""
+
+    name: str
+    voxels: np.ndarray
+    spacing: tuple[float, ...]
+    own_noise: float = 0.0  # as a share of the peak
+
+    @property
+    def is_labels(self) -> bool:
+        return self.voxels.dtype == np.uint8
+
+    @property
+    def peak(self) -> float:
+        return 1.0 if self.is_labels else _PEAK_LEVEL
+
+
+def load_images(source: Path) -> tuple[list[Image], list[Image]]:
+    """The training and the validation images of a folder or a packed file.
+
+    A folder with `train/` in it gives only that and `validation/`, so that test data beside them stays unseen.
+    """
+    if source.is_file():
+        return _unpack(source)
+    if not source.is_dir():
+        raise InputError(f"{source}: no such file or folder")
+    validation = _find(source / "validation")
+    folder = source / "train" if (source / "train").is_dir() else source
+    training = [path for path in _find(folder) if path not in validation]
+    if not training:
+        raise InputError(f"{folder}: it holds no NIfTI images to train on")
+    return [_read_image(path) for path in training], [_read_image(path) for path in validation]
+
+
+def pack_images(training: list[Image], validation: list[Image], path: Path) -> None:
+    images = training + validation
+    index = [{"name": image.name, "spacing": image.spacing, "own_noise": image.own_noise} for image in images]
+    with path.open("wb") as file:
+        np.savez_compressed(file, *(image.voxels for image in images), index=json.dumps(index), split=len(training))
+
+
+def _unpack(path: Path) -> tuple[list[Image], list[Image]]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as packed:
+            images = [
+                Image(entry["name"], packed[f"arr_{number}"], tuple(entry["spacing"]), entry["own_noise"])
+                for number, entry in enumerate(json.loads(str(packed["index"])))
+            ]
+            return images[: packed["split"]], images[packed["split"] :]
+    except (BadZipFile, KeyError) as error:
+        raise InputError(f"{path}: not a folder, nor a file from 'riciannet pack'") from error
+
+
+def _find(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("[!.]*") if path.name.lower().endswith((".nii", ".nii.gz")))
+
+
+def _read_image(path: Path) -> Image:
+    from riciannet.io import read_scan  # a packed file needs no nibabel
+
+    scan = read_scan(path)
+    if math.prod(scan.voxels.shape[3:]) > 1:
+        raise InputError(f"{path}: a training image is one volume, not a series")
+    volume = scan.voxels.reshape((*scan.voxels.shape, 1)[:3])
+    order = sorted(range(3), key=lambda axis: (volume.shape[axis] == 1, scan.voxel_size[axis], axis), reverse=True)
+    voxels = np.nan_to_num(volume.transpose(order), posinf=0).clip(0)
+    spacing = tuple(scan.voxel_size[axis] for axis in order)
+    if not voxels.any() or min(voxels.shape[1:]) < 8:
+        raise InputError(f"{path}: the image is empty, or its slices are smaller than 8×8 pixels")
+    name = path.name[: path.name.lower().rindex(".nii")]
+    if name.endswith("_labels"):
+        if voxels.max() > 255:
+            raise InputError(f"{path}: labels must be from 0 to 255")
+        return Image(name, voxels.round().astype(np.uint8, order="C"), spacing)
+    voxels /= np.percentile(voxels[voxels > 0], 99.9)
+    stored = (voxels.clip(0, 4) * _PEAK_LEVEL).round().astype(np.int16, order="C")
+    return Image(name, stored, spacing, _own_noise(voxels))
+
+
+def _own_noise(voxels: np.ndarray) -> float:
+    """Immerkaer's estimate in tissue, which is enough to keep the added noise well above the scan's own."""
+    detail = np.diff(np.diff(voxels, 2, axis=1), 2, axis=2) / 6
+    return float(1.4826 * np.median(np.abs(detail[voxels[:, 1:-1, 1:-1] > 0.15])))

@@ -1,0 +1,123 @@
+"""The progressive training loop. It needs only torch and NumPy."""
+
+import logging
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import distributed, nn
+
+from riciannet.training.acquisition import Sample
+from riciannet.training.batches import Batches
+from riciannet.training.chance import Chance
+from riciannet.training.checkpoint import Checkpoint
+from riciannet.training.images import Image
+from riciannet.training.recipe import Phase, Recipe
+from riciannet.training.soap import Soap
+from riciannet.training.tasks import Task, build_task
+
+log = logging.getLogger(__name__)
+
+_WARM_UP_STEPS = 60
+_WEIGHT_DECAY = 0.01
+_SECONDS_PER_CHECKPOINT = 90
+_VALIDATION_BATCHES = 16
+
+
+class Trainer:
+    """Advances a checkpoint. Under `torchrun`, each process draws its own samples and the first one saves."""
+
+    def __init__(
+        self, recipe: Recipe, state: Checkpoint, images: list[Image], validation: list[Image], device: str
+    ) -> None:
+        self.recipe, self.state, self.device = recipe, state, device
+        self.rank = distributed.get_rank() if distributed.is_initialized() else 0
+        torch.manual_seed(recipe.seed)
+        self.task: Task = build_task(recipe).to(device)
+        self.optimiser = Soap(self.task.parameters(), 0.0, _WEIGHT_DECAY)
+        if state.weights:
+            self.task.network.load_state_dict(state.weights)
+        if state.optimiser:
+            self.optimiser.load_state_dict(state.optimiser)
+        state.recipe, state.images = asdict(recipe), sorted({*state.images, *(image.name for image in images)})
+        # A run that continues a model must not repeat that model's samples.
+        self.seed = recipe.seed + 1000 * len(state.earlier_runs)
+        self.batches = Batches(images, recipe.samples, self.task.shapes, (self.seed, self.rank), device)
+        self.validation = self._draw_validation(validation) if self.rank == 0 else []
+        self.losses: list[torch.Tensor] = []
+
+    def run(self, checkpoint: Path, deadline: float) -> None:
+        """Train until the recipe is done or `time.monotonic()` reaches `deadline`."""
+        state = self.state
+        while state.phase < len(self.recipe.phases):
+            finished = self._run_phase(self.recipe.phases[state.phase], checkpoint, deadline)
+            self._record()
+            if finished:
+                state.phase, state.phase_start = state.phase + 1, (state.step, state.seconds)
+            self._save(checkpoint)
+            if not finished:
+                return
+
+    def _run_phase(self, phase: Phase, checkpoint: Path, deadline: float) -> bool:
+        state = self.state
+        self.task.start_phase(phase.stages or len(self.recipe.stages))
+        task = nn.parallel.DistributedDataParallel(self.task) if distributed.is_initialized() else self.task
+        chance = Chance(self.seed, self.device)
+        saved = last = time.monotonic()
+        while True:
+            steps, seconds = state.step - state.phase_start[0], state.seconds - state.phase_start[1]
+            progress, left = self._agree(phase.progress(steps, seconds), deadline - last)
+            if progress >= 1 or left <= 0:
+                return progress >= 1
+            share = min(1, (steps + 1) / _WARM_UP_STEPS, (1 - progress) / phase.decay)
+            self.optimiser.param_groups[0]["lr"] = share * phase.learning_rate
+            chance.reseed(self.seed, self.rank, state.step, 2)
+            self._step(task, self.batches.at(state.step, phase.batch), chance)
+            now = time.monotonic()
+            state.step, state.seconds, last = state.step + 1, state.seconds + now - last, now
+            if now - saved > _SECONDS_PER_CHECKPOINT:
+                self._record()
+                self._save(checkpoint)
+                saved = now
+
+    def _step(self, task: nn.Module, batch: Sample, chance: Chance) -> None:
+        loss, _ = task(batch, chance)
+        self.optimiser.zero_grad()
+        loss.backward()
+        if nn.utils.clip_grad_norm_(task.parameters(), self.task.gradient_limit).isfinite():
+            self.optimiser.step()
+            self.losses.append(loss.detach())
+
+    def _agree(self, *clocks: float) -> list[float]:
+        """The first process's readings, so that all take the same rate and stop at the same step."""
+        if not distributed.is_initialized():
+            return list(clocks)
+        shared = torch.tensor(clocks, dtype=torch.float64, device=self.device)
+        distributed.broadcast(shared, 0)
+        return shared.tolist()
+
+    def _draw_validation(self, images: list[Image]) -> list[Sample]:
+        settings = self.recipe.samples
+        batches = Batches(images, replace(settings, reuse=1), self.task.shapes, (0, 2**31), self.device)
+        return [batches.at(step, 4) for step in range(_VALIDATION_BATCHES)]
+
+    def _record(self) -> None:
+        losses, self.losses = self.losses, []
+        if self.rank or not losses:
+            return
+        with torch.no_grad():
+            results = [[float(value) for value in self.task(batch, None)] for batch in self.validation]
+        validation_loss, score = np.mean(results, 0).tolist()
+        state, loss = self.state, float(torch.stack(losses).mean())
+        state.curves.append({"step": state.step, "loss": loss, "validation_loss": validation_loss, "score": score})
+        log.info(
+            f"phase {state.phase + 1}, step {state.step}, {state.seconds / 60:.1f} min: "
+            f"loss {loss:.3f}, validation {validation_loss:.3f}, {self.task.score_name} {score:.2f}"
+        )
+
+    def _save(self, checkpoint: Path) -> None:
+        self.state.weights, self.state.optimiser = self.task.network.state_dict(), self.optimiser.state_dict()
+        if self.rank == 0:
+            self.state.save(checkpoint)

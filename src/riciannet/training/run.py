@@ -1,0 +1,96 @@
+"""A training run: a recipe and images in; a checkpoint, a model file and curves out."""
+
+import gc
+import logging
+import math
+import os
+import time
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import distributed
+
+from riciannet.errors import InputError
+from riciannet.runtime.model_file import SHIPPED
+from riciannet.training.checkpoint import Checkpoint
+from riciannet.training.export import continue_model, export_model
+from riciannet.training.images import load_images
+from riciannet.training.loop import Trainer
+from riciannet.training.recipe import Recipe, load_recipe, parse_recipe
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    recipe: Path
+    data: Path
+    folder: Path
+    init: str | None = None  # a shipped model's name, or a model file
+    minutes: float = math.inf
+    device: str = "cpu"
+    threads: int | None = None
+    export: bool = True
+
+
+def train(run: Run) -> None:
+    """Start the run, or resume it if its folder holds a checkpoint."""
+    deadline = time.monotonic() + 60 * run.minutes
+    recipe = load_recipe(run.recipe)
+    checkpoint = run.folder / "checkpoint.pt"
+    state = _resume(checkpoint, recipe) if checkpoint.exists() else _start(run.init, recipe)
+    device = _set_up_torch(run.device, run.threads)
+    images, validation = load_images(run.data)
+    if not validation:
+        log.info("No validation images: validating on other patches of the training images")
+    run.folder.mkdir(parents=True, exist_ok=True)
+
+    trainer = Trainer(recipe, state, images, validation or images, device)
+    trainer.run(checkpoint, deadline)
+    if distributed.is_initialized():
+        # Gloo aborts if its threads outlive the interpreter, so nothing may still hold the group.
+        gc.collect()
+        distributed.barrier()
+        distributed.destroy_process_group()
+    if trainer.rank:
+        return
+    if state.phase < len(recipe.phases):
+        log.info(f"Stopped at step {state.step}; the same command resumes")
+    if run.export:
+        from riciannet.training.curves import plot_curves  # a GPU machine may lack matplotlib
+
+        export_model(state, run.folder / "model.rnet")
+        plot_curves(state.curves, trainer.task.score_name, run.folder / "curves.png")
+        log.info(f"Wrote model.rnet and curves.png in {run.folder}")
+
+
+def _start(init: str | None, recipe: Recipe) -> Checkpoint:
+    if init is None:
+        return Checkpoint()
+    return continue_model(SHIPPED / f"{init}.rnet" if init in ("default", "estimator") else Path(init), recipe)
+
+
+def _resume(checkpoint: Path, recipe: Recipe) -> Checkpoint:
+    state = Checkpoint.load(checkpoint)
+    earlier = parse_recipe(state.recipe)
+    if (earlier.network, earlier.stages) != (recipe.network, recipe.stages):
+        raise InputError(f"{checkpoint}: it belongs to another network than the recipe's; choose another folder")
+    log.info(f"Resuming {checkpoint} at step {state.step}")
+    return state
+
+
+def _set_up_torch(device: str, threads: int | None) -> str:
+    if device == "cuda":
+        if not torch.cuda.is_available():
+            raise InputError("this build of torch finds no CUDA device")
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+    if distributed.is_torchelastic_launched():
+        distributed.init_process_group("nccl" if device == "cuda" else "gloo")
+    # A 1×1 kernel has the same layout under any strides.
+    warnings.filterwarnings("ignore", "Grad strides do not match")
+    if threads:
+        torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # they slow a CPU many times over
+    return device

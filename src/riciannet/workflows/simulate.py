@@ -1,0 +1,43 @@
+"""A clean file in, a noisy one out."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from riciannet.errors import blame
+from riciannet.io import check_format, read_scan, write_scan
+from riciannet.methods.magnitude import require_magnitude
+from riciannet.physics.simulation import add_noise, central_gain
+from riciannet.workflows.outputs import Outputs
+from riciannet.workflows.single import read_on_grid
+
+
+@dataclass(frozen=True)
+class Simulation:
+    sigma: float | Path | None
+    percent: float  # of the image's maximum; used where there is no `sigma`
+    coils: int
+    band: tuple[float, float, float]
+    varying: float
+    seed: int
+
+
+def simulate_file(source: Path, target: Path, noise_map: Path | None, simulation: Simulation, force: bool) -> None:
+    for path in filter(None, (target, noise_map)):
+        check_format(path)
+    with Outputs([target, noise_map], [source, simulation.sigma], force) as outputs:
+        scan = read_scan(source)
+        clean = scan.voxels
+        given = read_on_grid(simulation.sigma, scan) if isinstance(simulation.sigma, Path) else simulation.sigma
+        if given is None:
+            given = simulation.percent / 100 * float(clean.max(where=np.isfinite(clean), initial=0))
+        # Transposed, a map of one volume broadcasts over a series.
+        sigma = (np.transpose(given) * central_gain(clean.shape, simulation.varying).T).T
+        with blame(source):
+            require_magnitude(np.atleast_3d(clean).reshape(*clean.shape[:2], -1).T, None)
+            noisy = add_noise(clean, sigma, coils=simulation.coils, band=simulation.band, seed=simulation.seed)
+        outputs.write(target, partial(write_scan, scan.with_voxels(noisy)))
+        if noise_map:
+            outputs.write(noise_map, partial(write_scan, scan.with_voxels(sigma.astype(np.float32))))

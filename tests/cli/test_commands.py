@@ -1,0 +1,94 @@
+import io
+import json
+import subprocess
+import sys
+
+import matplotlib.image
+import nibabel as nib
+import numpy as np
+import pytest
+
+from riciannet import denoise
+from riciannet.cli import common
+
+
+def voxels(path):
+    return nib.load(path).get_fdata(dtype=np.float32)
+
+
+def test_denoise_gives_the_librarys_result_with_its_map_and_residual(command, head, scan, tmp_path):
+    clean, sigma, residual = (tmp_path / f"{name}.nii" for name in ("clean", "sigma", "residual"))
+    command("denoise", scan, "-o", clean, "--noise-map", sigma, "--residual", residual)
+    assert np.array_equal(voxels(clean), denoise(nib.load(scan)).get_fdata())
+    assert np.array_equal(voxels(residual), head.noisy - voxels(clean))
+    assert np.median(voxels(sigma)) == pytest.approx(head.sigma, rel=0.05)
+
+
+def test_denoise_passes_on_its_options(command, head, scan, tmp_path):
+    mask = head.save(tmp_path / "mask.nii", head.tissue.astype("u1"))
+    sigma = head.save(tmp_path / "sigma.nii", np.full_like(head.noisy, 9))
+    wanted = denoise(nib.load(scan), mask=head.tissue, sigma=9, method="fast", keep_bias=True).get_fdata()
+    for level in (9, sigma):
+        options = "--mask", mask, "--sigma", level, "--method", "fast", "--keep-bias", "--threads", 1, "--force"
+        command("denoise", scan, "-o", tmp_path / "out.nii", *options)
+        np.testing.assert_allclose(voxels(tmp_path / "out.nii")[head.tissue], wanted[head.tissue], atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", [nib.Nifti1Image, nib.Nifti2Image])
+def test_nifti_keeps_its_header_and_real_units(command, head, tmp_path, kind):
+    image = kind(np.stack([head.noisy] * 2, -1), None, dtype=np.int16)
+    image.set_qform(head.affine, 1)
+    image.set_sform(head.affine * 1.0 + np.eye(4, k=3), 4)
+    image.header["descrip"], image.header["pixdim"][4] = b"kept", 2.5
+    image.header.set_xyzt_units("mm", "sec")
+    image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", b"also kept"))
+    image.to_filename(tmp_path / "in.nii")
+    command("denoise", tmp_path / "in.nii", "-o", tmp_path / "out.nii.gz", "--method", "fast")
+    before, after = nib.load(tmp_path / "in.nii"), nib.load(tmp_path / "out.nii.gz")
+    assert type(after) is kind and after.header.extensions[0].get_content() == b"also kept"
+    for key in set(before.header) - {"datatype", "bitpix"}:
+        np.testing.assert_array_equal(after.header[key], before.header[key], key)
+    assert head.error(after.get_fdata()[..., 1]) < 0.5
+
+
+def test_simulate_and_estimate_agree(command, head, tmp_path):
+    clean, noisy = head.save(tmp_path / "clean.nii", head.clean), tmp_path / "noisy.nii"
+    command("simulate", clean, "-o", noisy, "--percent", 4, "--coils", 4, "--band", 0.5, 1, 1)
+    (found,) = json.loads(command("estimate", noisy, "--json").out)
+    assert found["sigma"] == pytest.approx(0.04 * head.clean.max(), rel=0.06)
+    assert found["coils"] == pytest.approx(4, rel=0.15) and found["correlation"][0] > 0.5
+    assert command("estimate", noisy).out.splitlines()[1].startswith(f"0\t{found['sigma']:.5g}\t")
+
+
+def test_simulate_writes_its_true_map(command, head, tmp_path):
+    clean = head.save(tmp_path / "clean.nii", np.full((33, 33, 4, 2), 500, np.float32))
+    command(
+        "simulate", clean, "-o", tmp_path / "n.nii", "--sigma", 2, "--varying", 3, "--noise-map", tmp_path / "s.nii"
+    )
+    sigma = voxels(tmp_path / "s.nii")
+    assert sigma[16, 16, 0] == pytest.approx(6)
+    assert ((voxels(tmp_path / "n.nii") - 500) / sigma[..., None]).std() == pytest.approx(1, rel=0.03)
+
+
+def test_demo_draws_its_picture(command, tmp_path):
+    assert "dB after" in command("demo", "-o", tmp_path / "demo.png").out
+    assert matplotlib.image.imread(tmp_path / "demo.png").std() > 0.1
+
+
+def test_help_imports_nothing_heavy():
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "riciannet", "--help"], capture_output=True, text=True
+    )
+    assert "denoise" in run.stdout and "argparse" in run.stderr and "numpy" not in run.stderr
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+def test_long_work_shows_a_bar_on_a_terminal(monkeypatch, quiet):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    clock = iter(range(0, 1000, 5))
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setattr("tqdm.std.time", lambda: next(clock))
+    with common.progress_bar(quiet) as progress:
+        progress(0.5)
+    assert ("50%" in terminal.getvalue()) != quiet

@@ -1,0 +1,40 @@
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from riciannet import denoise
+from riciannet.runtime import tiles
+from riciannet.runtime.workers import Workers
+
+
+@given(st.tuples(*[st.integers(1, 45)] * 3))
+def test_tiles_add_up_to_the_whole(half_shape):
+    image = np.random.default_rng(0).random([2 * size for size in half_shape], np.float32)
+
+    def work(region):
+        assert all(span.start % 2 == span.stop % 2 == 0 for span in region)
+        return image[region].copy()
+
+    with mock.patch.object(tiles, "TILE_VOXELS", 30_000):
+        np.testing.assert_allclose(tiles.run_in_tiles(work, image >= 0, 8, Workers(2)), image, atol=1e-6)
+
+
+def test_empty_tiles_are_skipped(monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_VOXELS", 30_000)
+    valid = np.zeros((90, 90, 90), bool)
+    valid[0, 0, 0] = True
+    work = mock.Mock(side_effect=lambda region: valid[region].astype(np.float32))
+    tiles.run_in_tiles(work, valid, 8, Workers())
+    assert work.call_count == 1
+
+
+@pytest.mark.parametrize("method", ["default", "fast"])
+def test_tiles_leave_no_seams(head, monkeypatch, method):
+    whole = denoise(head.noisy, method=method)
+    monkeypatch.setattr(tiles, "TILE_VOXELS", 30_000)
+    tiled = denoise(head.noisy, method=method, threads=2)
+    assert 0 < np.abs(tiled - whole).max() < 0.1 * head.sigma
+    assert np.array_equal(tiled, denoise(head.noisy, method=method, threads=1))

@@ -1,0 +1,136 @@
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+
+from riciannet import denoise
+from riciannet.runtime.graph import Graph
+from riciannet.runtime.model_file import SHIPPED, ModelFile
+from riciannet.training import loop
+from riciannet.training.checkpoint import Checkpoint
+from riciannet.training.recipe import parse_recipe
+from riciannet.training.tasks import build_task
+
+SMALL = """network = "compact"
+stages = [{ channels = 8, blocks = 1 }, { channels = 8, blocks = 1 }]
+credits = ["A phantom"]
+samples = { size = 16, reuse = 2 }
+"""
+PROGRESSIVE = SMALL + "phases = [{ stages = 1, steps = 6, batch = 1 }, { steps = 14, batch = 1 }]"
+
+
+@pytest.fixture
+def arguments(head, tmp_path):
+    head.save(tmp_path / "data/train/head.nii.gz", head.clean)
+    head.save(tmp_path / "data/train/head_labels.nii.gz", (head.clean // 50).astype("u1"))
+    head.save(tmp_path / "data/validation/other.nii.gz", head.clean[::-1])
+    head.save(tmp_path / "data/benchmark/unseen.nii.gz", head.clean)
+
+    def build(recipe, folder="run", data="data"):
+        (tmp_path / "recipe.toml").write_text(recipe)
+        return ["train", tmp_path / "recipe.toml", "--data", tmp_path / data, "-o", tmp_path / folder, "--threads", "1"]
+
+    return build
+
+
+def state(folder):
+    return Checkpoint.load(folder / "checkpoint.pt")
+
+
+def test_a_run_learns_and_gives_a_model_and_curves(command, arguments, head, tmp_path):
+    command(*arguments(SMALL + "phases = [{ stages = 1, steps = 1 }, { steps = 150, batch = 2 }]"))
+    first, *_, last = state(tmp_path / "run").curves
+    assert last["score"] > first["score"] + 0.3
+    assert (tmp_path / "run/curves.png").read_bytes().startswith(b"\x89PNG")
+    model = ModelFile.load(tmp_path / "run/model.rnet", "compact")
+    assert model.credits == ["A phantom"] and model.runs[0]["images"] == ["head", "head_labels"]
+    assert head.error(denoise(head.noisy, method=tmp_path / "run/model.rnet")) < 0.7
+
+
+def test_the_first_phase_trains_only_the_first_stage(command, arguments, tmp_path):
+    command(*arguments(SMALL + "phases = [{ stages = 1, steps = 3 }]"), "--no-export")
+    weights = state(tmp_path / "run").weights
+    assert weights["stages.0.gain.weight"].any() and not weights["stages.1.gain.weight"].any()
+
+
+def test_a_killed_run_resumes_to_the_same_weights(command, arguments, tmp_path, monkeypatch):
+    command(*arguments(PROGRESSIVE, "unbroken"), "--no-export")
+    step = loop.Trainer._step
+
+    def die(trainer, *others):
+        if trainer.state.step == 17:
+            raise SystemExit
+        step(trainer, *others)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(loop.Trainer, "_step", die)
+        patch.setattr(loop, "_SECONDS_PER_CHECKPOINT", 0)
+        patch.setattr(loop, "_VALIDATION_BATCHES", 1)
+        command(*arguments(PROGRESSIVE), "--no-export")
+    assert state(tmp_path / "run").step == 17
+    command(*arguments(PROGRESSIVE), "--no-export")
+    torch.testing.assert_close(state(tmp_path / "run").weights, state(tmp_path / "unbroken").weights, rtol=0, atol=0)
+
+
+def test_a_run_stops_at_the_given_time(command, arguments, tmp_path, monkeypatch):
+    clock = iter(range(10**6))
+    monkeypatch.setattr(time, "monotonic", lambda: next(clock))
+    command(*arguments(SMALL + "phases = [{ steps = 100000, batch = 1 }]"), "--minutes", 0.25, "--no-export")
+    assert 0 < state(tmp_path / "run").step <= 15
+
+
+@pytest.mark.parametrize("name, network", [("default", "compact"), ("estimator", "estimator")])
+def test_a_shipped_model_survives_the_round_trip(command, arguments, head, tmp_path, name, network):
+    shipped = ModelFile.load(SHIPPED / f"{name}.rnet", network)
+    stages = ", ".join(
+        "{{ channels = {channels}, blocks = {blocks} }}".format(**s) for s in shipped.runs[-1]["recipe"]["stages"]
+    )
+    recipe = f'network = "{network}"\nstages = [{stages}]\nphases = [{{ steps = 1, learning_rate = 0 }}]'
+    command(*arguments(recipe + "\nsamples = { size = 24 }"), "--init", name)
+    again = ModelFile.load(tmp_path / "run/model.rnet", network)
+    np.testing.assert_equal(again.weights, shipped.weights)
+    assert again.runs[:-1] == shipped.runs and again.credits == shipped.credits
+    if name == "default":
+        np.testing.assert_allclose(
+            denoise(head.noisy, method=tmp_path / "run/model.rnet"), denoise(head.noisy), atol=1e-3
+        )
+
+
+@pytest.mark.parametrize("shape", [(2, 30, 18), (12, 10, 24)])
+def test_the_shipped_graph_computes_what_torch_does(shape):
+    model = ModelFile.load(SHIPPED / "default.rnet", "compact")
+    network = build_task(parse_recipe({**model.runs[-1]["recipe"], "bfloat16": False})).network
+    network.load_state_dict({name: torch.tensor(array) for name, array in model.weights.items()})
+    image = np.random.default_rng(0).random((1, 1, *shape), np.float32)
+    inputs = {"image": image, "missing": image < 0.1, "sigma": 0 * image + 0.2, "spectrum": np.ones((1, 3, 4), "f4")}
+    inputs |= {"coils": np.float32([2]), "thickness": np.float32([3]), "keep_bias": np.float32([0])}
+    with torch.no_grad():
+        wanted = network(*map(torch.tensor, inputs.values()))
+    for name, result in zip(("fast", "default"), wanted, strict=True):
+        np.testing.assert_allclose(Graph(model, name)(**inputs)[0], result, atol=1e-4)
+
+
+def test_another_network_is_not_resumed_or_continued(command, refusal, arguments):
+    assert "must be this model's" in refusal(*arguments(PROGRESSIVE), "--init", "default")
+    command(*arguments(SMALL + "phases = [{ steps = 1 }]"), "--no-export", "--quiet")
+    assert "another network" in refusal(*arguments(PROGRESSIVE.replace("channels = 8", "channels = 4")))
+
+
+def test_two_processes_train_from_a_packed_file_with_only_torch_and_numpy(command, arguments, tmp_path):
+    command("pack", tmp_path / "data", "-o", tmp_path / "data.npz")
+    (tmp_path / "bare.py").write_text(
+        "import sys\n"
+        "sys.modules.update(dict.fromkeys(['nibabel', 'onnx', 'onnxruntime', 'scipy', 'matplotlib', 'tqdm']))\n"
+        "from riciannet.cli import main\n"
+        "sys.exit(main())"
+    )
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    train = [*arguments(PROGRESSIVE, data="data.npz"), "--no-export"]
+    subprocess.run([*torchrun, "--nproc-per-node=2", tmp_path / "bare.py", *train], check=True, timeout=120)
+    command(*arguments(PROGRESSIVE, "alone"), "--no-export")
+    together, alone = state(tmp_path / "run"), state(tmp_path / "alone")
+    assert together.step == alone.step == 20
+    assert not torch.equal(together.weights["stages.1.gain.weight"], alone.weights["stages.1.gain.weight"])
