@@ -1,10 +1,39 @@
-"""How close an image is to the truth."""
+"""How close an image is to the truth. Each metric is taken over the voxels in `where`, by default all."""
 
 import numpy as np
+from scipy import ndimage
+
+_WINDOW = 1.5  # pixels: the Gaussian of SSIM and of HFEN's filter
 
 
 def psnr(image: np.ndarray, clean: np.ndarray, peak: float, where: np.ndarray | bool = True) -> float:
-    """Peak signal-to-noise ratio in dB, over the voxels in `where`."""
+    """Peak signal-to-noise ratio in dB."""
     error = np.mean(np.square(image - clean, dtype=np.float64), where=where)
     with np.errstate(divide="ignore"):
         return float(10 * np.log10(peak**2 / error))
+
+
+def ssim(image: np.ndarray, clean: np.ndarray, peak: float, where: np.ndarray | bool = True) -> float:
+    """Mean structural similarity in each slice's 11×11 windows (Wang et al., IEEE Trans Image Process 2004)."""
+
+    def local_mean(values: np.ndarray) -> np.ndarray:
+        return ndimage.gaussian_filter(values, _WINDOW, radius=5, axes=(0, 1))
+
+    x, y = image.astype(np.float64) / peak, clean.astype(np.float64) / peak
+    mean_x, mean_y = local_mean(x), local_mean(y)
+    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
+    brightness = (2 * product + 0.01**2) / (squares + 0.01**2)
+    structure = (2 * (local_mean(x * y) - product) + 0.03**2) / (local_mean(x**2 + y**2) - squares + 0.03**2)
+    return float(np.mean(brightness * structure, where=where))
+
+
+def hfen(image: np.ndarray, clean: np.ndarray, where: np.ndarray | bool = True) -> float:
+    """High-frequency error norm (Ravishankar and Bresler, IEEE Trans Med Imaging 2011), relative to the truth's."""
+
+    def edge_energy(values: np.ndarray) -> float:
+        parts = (ndimage.gaussian_filter(values, _WINDOW, order, radius=7, axes=(0, 1)) for order in ((2, 0), (0, 2)))
+        return float(np.sum(np.square(sum(parts)), where=where))
+
+    return float(
+        np.sqrt(np.divide(edge_energy(image.astype(np.float64) - clean), edge_energy(clean.astype(np.float64))))
+    )

@@ -9,30 +9,52 @@ import numpy as np
 from riciannet.errors import InputError
 from riciannet.methods.compact import CompactMethod
 from riciannet.methods.noise import Noise
+from riciannet.methods.slicewise import SlicewiseMethod
+from riciannet.methods.unlm import unlm
 from riciannet.methods.volume import Volume
+from riciannet.runtime.graph import DEVICES, Graph
 from riciannet.runtime.model_file import SHIPPED, ModelFile
 from riciannet.runtime.workers import Workers
 
-METHODS = ("default", "fast")
+METHODS = ("default", "fast", "unlm", "bm3d-nide-vst")
 
 
 class Method(Protocol):
-    def __call__(self, volume: Volume, noise: Noise, keep_bias: bool, workers: Workers) -> np.ndarray:
-        """The denoised `volume.image`. What it holds at missing voxels does not matter."""
+    @property
+    def digest(self) -> str | None:
+        """That of its model file, if it has one."""
+
+    def __call__(self, volume: Volume, noise: Noise, keep_bias: bool, out: np.ndarray, workers: Workers) -> None:
+        """Add the result, as a share of the volume's peak, to `out`. Its value at missing voxels does not matter."""
 
 
-def load_method(name: str | Path) -> Method:
+def load_method(name: str | Path, device: str = "cpu") -> Method:
     """A method by its name, or a model by its path."""
-    if name in METHODS:
-        return _load_model(SHIPPED / "default.rnet", str(name), ())
+    if device not in DEVICES:
+        raise InputError(f"the device must be {' or '.join(DEVICES)}, not {device!r}")
+    if device != "cpu" and name in METHODS[2:]:
+        raise InputError(f"the method '{name}' runs only on the device 'cpu'")
+    match name:
+        case "default" | "fast":
+            return _load_model(SHIPPED / "default.rnet", name, device, ())
+        case "unlm":
+            return SlicewiseMethod(unlm)
+        case "bm3d-nide-vst":
+            from riciannet.methods.bm3d import bm3d_nide_vst  # SciPy is slow to import
+
+            return SlicewiseMethod(bm3d_nide_vst)
     path = Path(name)
     if not path.is_file():
         raise InputError(f"the method '{name}' is neither one of {', '.join(METHODS)} nor a model file")
     status = path.stat()
-    return _load_model(path.resolve(), "default", (status.st_mtime_ns, status.st_size, status.st_ino))
+    return _load_model(path.resolve(), "default", device, (status.st_mtime_ns, status.st_size, status.st_ino))
 
 
 @lru_cache(maxsize=4)
-def _load_model(path: Path, graph: str, revision: tuple[int, ...]) -> Method:
+def _load_model(path: Path, name: str, device: str, revision: tuple[int, ...]) -> Method:
     """`revision` keeps the cache from serving a file that has since been replaced."""
-    return CompactMethod(ModelFile.load(path, "compact"), graph)
+    model = ModelFile.load(path, "compact", "paper")
+    if model.network == "compact":
+        return CompactMethod(model, name, device)
+    graph = Graph(model, name, device)
+    return SlicewiseMethod(lambda snr: graph(image=snr[None, None])[0][0, 0], model.digest)

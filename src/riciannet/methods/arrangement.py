@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from nibabel import orientations
 
-from riciannet.errors import InputError
-
 MIN_SIDE = 8
 _THICK = 1.15  # slices thinner than this many pixels count as isotropic
 
@@ -18,12 +16,11 @@ class Arrangement:
     axes: tuple[int, ...]  # the image's axis for each of a volume's
     directions: tuple[int, ...]  # of the image's axes: 1 or -1
     thickness: float
+    anatomy: tuple[int, ...]  # for each of a volume's axes: 0 if it runs to the right, 1 to the front, 2 up
 
     @classmethod
     def of(cls, shape: tuple[int, ...], voxel_size: tuple[float, ...], affine: np.ndarray | None) -> "Arrangement":
         sizes = (*shape, 1)[:3]
-        if sorted(sizes)[1] < MIN_SIDE:
-            raise InputError(f"an image of shape {shape} is too small: slices need {MIN_SIDE}×{MIN_SIDE} pixels")
         orientation = orientations.io_orientation(np.eye(4) if affine is None else affine)
         if np.isnan(orientation).any():
             orientation = orientations.io_orientation(np.eye(4))
@@ -34,10 +31,12 @@ class Arrangement:
         else:
             first = int(np.argmax(voxel_size))
         thickness = voxel_size[first] / pixel
+        axes = (first, *(axis for axis in anatomical if axis != first))
         return cls(
-            (first, *(axis for axis in anatomical if axis != first)),
+            axes,
             tuple(int(direction) for direction in orientation[:, 1]),
             round(thickness, 2) if thickness >= _THICK and sizes[first] > 1 else 1.0,
+            tuple(int(orientation[axis, 0]) for axis in axes),
         )
 
     def view(self, array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:

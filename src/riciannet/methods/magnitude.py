@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riciannet.errors import InputError
+from riciannet.errors import NotMagnitudeError
 
 _NEGATIVE_SHARE = 0.05
 _BINS = 20
@@ -13,14 +13,15 @@ def require_magnitude(voxels: np.ndarray, mask: np.ndarray | None) -> None:
     """Refuse a volume (slices first) that is signed or wrapped."""
     known = np.isfinite(voxels) if mask is None else np.isfinite(voxels) & mask
     if (negative := (voxels < 0) & known).any():
-        share = -voxels[negative].sum(dtype=np.float64) / np.abs(voxels[known]).sum(dtype=np.float64)
+        below = -voxels.sum(where=negative, dtype=np.float64)
+        share = below / (voxels.sum(where=known, dtype=np.float64) + 2 * below)
         if share > _NEGATIVE_SHARE:
-            raise InputError(
+            raise NotMagnitudeError(
                 f"not a magnitude image: negative values hold {share:.0%} of its absolute sum, "
                 "as in a phase, real-part, difference or z-scored image"
             )
     if _wraps(voxels[:: max(1, voxels.size // _SAMPLE_VOXELS)]):
-        raise InputError("not a magnitude image: its values wrap around from highest to lowest, as phase does")
+        raise NotMagnitudeError("not a magnitude image: its values wrap around from highest to lowest, as phase does")
 
 
 def _wraps(slices: np.ndarray) -> bool:

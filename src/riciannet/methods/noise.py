@@ -13,13 +13,15 @@ from riciannet.runtime.graph import Graph
 from riciannet.runtime.model_file import SHIPPED, ModelFile
 from riciannet.runtime.workers import Workers
 
+SIGMA_RANGE = 1e-6, 1e3  # as a share of the peak; keeps float32 from overflowing
+
 _SLAB_VOXELS = 2**19
 _MOST_COILS = 64
 
 
 @dataclass(frozen=True)
 class Noise:
-    """σ is kept on a coarse grid, in the units of `Volume.image`, and interpolated where it is needed."""
+    """σ is kept on a coarse grid, as a share of the volume's peak, and interpolated where it is needed."""
 
     levels: np.ndarray
     centres: tuple[np.ndarray, ...] = (np.zeros(1),) * 3  # of the levels along each axis, in voxels
@@ -52,7 +54,7 @@ def find_noise(volume: Volume, sigma: np.ndarray | None, workers: Workers) -> No
         noise = _with_level(noise or Noise(sigma), sigma, volume)
     if noise is None:
         raise InputError("too few voxels lie together to estimate the noise: widen the mask, or give sigma")
-    if (depth := volume.image.shape[0]) < BANDS:
+    if (depth := volume.valid.shape[0]) < BANDS:
         noise.spectrum[0] = LONE_SLICE if depth == 1 else 1
     return noise
 
@@ -70,29 +72,51 @@ def _with_level(noise: Noise, sigma: np.ndarray, volume: Volume) -> Noise:
 
 
 @cache
-def _estimator() -> tuple[Graph, Graph]:
+def _estimator() -> tuple[Graph, Graph, str]:
     model = ModelFile.load(SHIPPED / "estimator.rnet", "estimator")
-    return Graph(model, "describer"), Graph(model, "judge")
+    return Graph(model, "describer"), Graph(model, "judge"), model.digest
+
+
+def estimator_digest() -> str:
+    return _estimator()[2]
 
 
 def _estimate(volume: Volume, workers: Workers) -> Noise | None:
-    describer, judge = _estimator()
-    slices, real = block_indices(volume.image.shape[0])
-    depth = CELL * max(1, _SLAB_VOXELS // (CELL * volume.image[0].size))
+    describer, judge, _ = _estimator()
+    slices, real = block_indices(volume.valid.shape[0])
+    depth = CELL * max(1, _SLAB_VOXELS // (CELL * volume.valid[0].size))
 
-    def describe(start: int) -> np.ndarray:
+    def describe(start: int) -> tuple[np.ndarray, np.ndarray]:
         slab = slice(start, start + depth)
-        image, valid = cut_into_blocks(volume.image[slices[slab]], volume.valid[slices[slab]] & real[slab, None, None])
-        return describer(image=image[None, None], valid=valid[None, None].astype(np.float32))[0]
+        image, valid = volume.read(slice(slices[slab].min(), slices[slab].max() + 1))
+        chosen = slices[slab] - slices[slab].min()
+        image, valid = cut_into_blocks(image[chosen], valid[chosen] & real[slab, None, None])
+        cells = describer(image=image[None, None], valid=valid[None, None].astype(np.float32))[0][0]
+        sparse = image[::2, ::2, ::2].reshape(len(cells), BANDS, cells.shape[1], BANDS, -1, BANDS)
+        return cells, sparse.sum(1).sum(2).sum(3) / BANDS**3
 
-    cells = np.concatenate(list(workers.map(describe, range(0, len(slices), depth))), 1)
-    empty = cells[0, ..., -1] == 0
+    cells, means = map(np.concatenate, zip(*workers.map(describe, range(0, len(slices), depth)), strict=True))
+    empty = cells[..., -1] == 0
     if empty.all():
         return None
-    log_sigma, log_spectrum, log_coils = (output[0] for output in judge(cells=cells))
+    log_sigma, log_spectrum, log_coils = (output[0] for output in judge(cells=cells[None]))
+    levels, coils = np.exp(log_sigma), float(np.exp(log_coils).clip(1, _MOST_COILS))
+    snr = means / levels
+    if coils > 1 and not _floor_shows(snr[~empty], coils):
+        # The same fluctuations, taken as Rician: a magnitude's variance is about σ² (1 − coils / snr²).
+        levels, coils = levels * np.sqrt(1 - (coils - 1) / np.maximum(snr**2, 2 * coils)), 1.0
     if empty.any():
         from scipy.ndimage import distance_transform_edt  # slow to import, and only masked images need it
 
-        log_sigma = log_sigma[tuple(distance_transform_edt(empty, return_distances=False, return_indices=True))]
-    centres = tuple(block_indices(size)[0].reshape(-1, CELL).mean(1) for size in volume.image.shape)
-    return Noise(np.exp(log_sigma), centres, np.exp(log_spectrum), float(np.exp(log_coils).clip(1, _MOST_COILS)))
+        levels = levels[tuple(distance_transform_edt(empty, return_distances=False, return_indices=True))]
+    centres = tuple(block_indices(size)[0].reshape(-1, CELL).mean(1) for size in volume.valid.shape)
+    return Noise(levels, centres, np.exp(log_spectrum), coils)
+
+
+def _floor_shows(snr: np.ndarray, coils: float) -> bool:
+    """Whether some cells lie on the floor and others above it.
+
+    Otherwise even tissue could pass for the floor of many coils, and removing that would darken it.
+    """
+    darkest, brightest = np.quantile(snr, [0.005, 0.995])
+    return bool(darkest < 1.2 * np.sqrt(2 * coils - 0.5) and brightest > 1.3 * darkest)

@@ -1,20 +1,23 @@
 """One volume, as every method gets it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from riciannet.physics.layout import fill_missing
+from riciannet.physics.layout import fill_missing, sum_neighbours
 
 _OUTLIER = 1000  # times the peak: such a voxel is a fault, not tissue
 _COARSE_LEVELS = 3.5
+_SAMPLE_VOXELS = 50_000
 
 
 @dataclass(frozen=True)
 class Volume:
-    image: np.ndarray  # float32, slices first, divided by `peak`, with missing voxels filled in
+    voxels: np.ndarray  # a view of the user's, slices first
     valid: np.ndarray
     peak: float  # zero if the volume is empty or constant
+    highest: float
     thickness: float  # of a slice, in pixels
 
     @classmethod
@@ -23,15 +26,33 @@ class Volume:
         if mask is not None:
             valid &= mask
         valid &= ~_background(voxels, valid)
-        values = voxels[valid]
-        if not values.size or values.min() == values.max():
-            return cls(voxels, valid, 0.0, thickness)
-        # An odd stride does not line up with the rows.
-        peak = float(np.quantile(np.abs(values[:: values.size // 100_000 | 1]), 0.99)) or float(np.abs(values).max())
+        lowest, highest = _extremes(voxels, valid)
+        if lowest >= highest:
+            return cls(voxels, valid, 0.0, 0.0, thickness)
+        sparse = sparse_region(valid)
+        peak = float(np.quantile(np.abs(voxels[sparse][valid[sparse]]), 0.99)) or max(-lowest, highest)
+        if max(-lowest, highest) > _OUTLIER * peak:
+            valid &= np.abs(voxels) <= _OUTLIER * peak
+        return cls(voxels, valid, peak, highest, thickness)
+
+    def read(self, region: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A region divided by the peak, with its missing voxels filled in, and which of its voxels are valid."""
+        valid = np.ascontiguousarray(self.valid[region])
         with np.errstate(over="ignore"):
-            image = voxels / np.float32(peak)
-        valid &= np.abs(image) < _OUTLIER
-        return cls(image if valid.all() else fill_missing(image, valid), valid, peak, thickness)
+            image = np.divide(self.voxels[region], np.float32(self.peak), order="C")
+        return image if valid.all() else fill_missing(image, valid), valid
+
+
+def sparse_region(valid: np.ndarray) -> tuple[slice, ...]:
+    """An even grid that holds enough of the valid voxels for statistics."""
+    stride = max(1, round((np.count_nonzero(valid) / _SAMPLE_VOXELS) ** (1 / 3)))
+    stride = stride if valid[::stride, ::stride, ::stride].any() else 1
+    return tuple(slice(0, size, stride) for size in valid.shape)
+
+
+def _extremes(voxels: np.ndarray, valid: np.ndarray) -> tuple[float, float]:
+    where = True if valid.all() else valid  # a mask makes NumPy's reductions many times slower
+    return float(voxels.min(where=where, initial=np.inf)), float(voxels.max(where=where, initial=-np.inf))
 
 
 def _background(voxels: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -40,14 +61,12 @@ def _background(voxels: np.ndarray, known: np.ndarray) -> np.ndarray:
     if not zeros.any():
         return zeros
     positive = (voxels > 0) & known
-    step = voxels.min(where=positive, initial=np.inf)
-    among_low_levels = _count_nearby(positive & (voxels <= _COARSE_LEVELS * step)) >= 2
+    step = float(voxels.min(where=positive, initial=np.inf))
+    among_low_levels = _count_nearby(positive & (voxels <= min(_COARSE_LEVELS * step, 1e38))) >= 2
     solid = _count_nearby(_count_nearby(positive) == 0) > 0
     return zeros & (solid | ~among_low_levels)
 
 
 def _count_nearby(flags: np.ndarray) -> np.ndarray:
     """Counts over 3×3 pixels of each slice."""
-    padded = np.pad(flags.view(np.uint8), ((0, 0), (1, 1), (1, 1)))
-    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-    return rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:]
+    return sum_neighbours(flags.view(np.uint8), (1, 2))

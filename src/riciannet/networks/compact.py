@@ -11,12 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from riciannet.physics.noise import separable
+from riciannet.physics.noise import LARGEST_NOISE, separable
 from riciannet.physics.spectrum import BANDS, cosine_basis
 
 COEFFICIENTS = BANDS**3
 _CONDITIONS = 3 * BANDS + 3
-_CLIP = 6.0  # in σ: noise is never larger, so neither a coefficient nor a voxel may change by more
 _LARGEST_SEEN = 4000.0  # in σ: training has no larger coefficients
 
 
@@ -111,13 +110,13 @@ class Stage(nn.Module):
             return functional.hardtanh((functional.conv3d(cells, analysis) / scale).to(working), -limit, limit)
 
         coefficients = analyse(estimate, _LARGEST_SEEN)
-        removed = None if earlier is None else analyse(image - estimate, 2 * _CLIP)
+        removed = None if earlier is None else analyse(image - estimate, 2 * LARGEST_NOISE)
         biases = self.from_conditions(noise.conditions).to(working)[..., None, None, None]
         slope = self.slope.to(working)[:, None, None, None]
         missing = to_cells(functional.pad(noise.missing.to(working), (margin,) * 6, value=1.0))
 
         with torch.autocast(image.device.type, torch.bfloat16, self.autocast):
-            values = functional.hardtanh(coefficients, -_CLIP, _CLIP)
+            values = functional.hardtanh(coefficients, -LARGEST_NOISE, LARGEST_NOISE)
             sizes = torch.log(1 + coefficients * coefficients)
             features = (
                 functional.conv3d(values, self.from_values.weight / 2, self.from_values.bias)
@@ -147,7 +146,6 @@ class CompactNetwork(nn.Module):
             Stage(channels, blocks, 2 - number % 2, sizes[number - 1][0] if number else 0, bfloat16)
             for number, (channels, blocks) in enumerate(sizes)
         )
-        self.active_stages = len(sizes)
 
     def forward(
         self,
@@ -158,8 +156,9 @@ class CompactNetwork(nn.Module):
         coils: Tensor,
         thickness: Tensor,
         keep_bias: Tensor,
+        stages: int | None = None,
     ) -> list[Tensor]:
-        """Each active stage's result. Volumes are (batch, 1, d, h, w) with even sizes; the rest is per sample."""
+        """The results of the first `stages`. Volumes are (batch, 1, d, h, w) in even sizes; the rest is per sample."""
         spectrum = spectrum.clamp(min=0.03)
         band_variance = spectrum[:, 0, :, None, None] * spectrum[:, 1, None, :, None] * spectrum[:, 2, None, None, :]
         noise = Noise(
@@ -170,9 +169,9 @@ class CompactNetwork(nn.Module):
         )
         floor, keep_bias = (2 * coils - 1).view(-1, 1, 1, 1, 1), keep_bias.view(-1, 1, 1, 1, 1)
         results, estimate, features = [], image, None
-        for stage in list(self.stages)[: self.active_stages]:
+        for stage in list(self.stages)[:stages]:
             estimate, features = stage(image, estimate, features, noise)
-            snr = image / sigma + functional.hardtanh((estimate - image) / sigma, -_CLIP, _CLIP)
+            snr = image / sigma + functional.hardtanh((estimate - image) / sigma, -LARGEST_NOISE, LARGEST_NOISE)
             results.append(sigma * (keep_bias * snr + (1 - keep_bias) * _remove_floor(snr, floor)))
         return results
 

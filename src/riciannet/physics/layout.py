@@ -29,7 +29,7 @@ def fill_missing(image: Array, valid: Array, xp: ModuleType = np) -> Array:
     total, count = _sum_pairs(xp.where(valid, image, 0)), _sum_pairs(xp.asarray(valid, dtype=image.dtype))
     for _ in range(2):
         empty = count == 0
-        total, count = (xp.where(empty, _sum_neighbours(part), part) for part in (total, count))
+        total, count = (xp.where(empty, sum_neighbours(part, (0, 1, 2)), part) for part in (total, count))
     mean = total / xp.clip(count, 1, None)
     depth, height, width = mean.shape
     rows = xp.stack([mean, mean], -1).reshape(depth, 1, height, 1, 2 * width)
@@ -43,8 +43,9 @@ def _sum_pairs(volume: Array) -> Array:
     return volume[:, :, ::2] + volume[:, :, 1::2]
 
 
-def _sum_neighbours(volume: Array) -> Array:
-    for axis in range(3):
+def sum_neighbours(volume: Array, axes: tuple[int, ...]) -> Array:
+    """Sums over three voxels along each of `axes`."""
+    for axis in axes:
         source, volume = volume.swapaxes(0, axis), volume * 1
         target = volume.swapaxes(0, axis)
         target[1:] += source[:-1]

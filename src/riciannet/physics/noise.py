@@ -14,6 +14,8 @@ import numpy as np
 
 Array = Any  # of the library passed as `xp`
 
+LARGEST_NOISE = 6.0  # in σ: noise is as good as never larger, so no voxel may be moved by more
+
 _TABLE_STEPS_PER_SIGMA = 64
 _TABLE_MAX_SNR = 24
 

@@ -1,8 +1,8 @@
 """The model file: a zip archive that holds only data.
 
 manifest.json   format version, kind of network, the recipe of each training run, and data credits
-weights.npz     the parameters by name, from which training continues
-NAME.onnx       each graph that can be run
+weights.npz     the parameters by name
+NAME.onnx       each graph that can be run; it takes the parameters that the manifest lists for it as external data
 """
 
 import hashlib
@@ -31,11 +31,14 @@ class ModelFile:
     credits: list[str]
     weights: dict[str, np.ndarray]
     graphs: dict[str, bytes]
+    parameters: dict[str, list[str]]  # the names of the weights that each graph takes
 
     @property
     def digest(self) -> str:
-        """SHA-256 of the graphs, which decide every result."""
-        return hashlib.sha256(b"".join(self.graphs[name] for name in sorted(self.graphs))).hexdigest()
+        """SHA-256 of the graphs and weights, which decide every result."""
+        graphs = (self.graphs[name] for name in sorted(self.graphs))
+        weights = (self.weights[name].tobytes() for name in sorted(self.weights))
+        return hashlib.sha256(b"".join([*graphs, *weights])).hexdigest()
 
     def save(self, path: Path) -> None:
         manifest = {
@@ -43,6 +46,7 @@ class ModelFile:
             "network": self.network,
             "runs": self.runs,
             "credits": self.credits,
+            "parameters": self.parameters,
         }
         weights = io.BytesIO()
         np.savez(weights, **self.weights)  # type: ignore[arg-type]
@@ -53,8 +57,8 @@ class ModelFile:
                 archive.writestr(f"{name}.onnx", graph)
 
     @classmethod
-    def load(cls, path: Path, network: str) -> "ModelFile":
-        """Read a file that must hold the given kind of `network`."""
+    def load(cls, path: Path, *networks: str) -> "ModelFile":
+        """Read a file that must hold one of the given kinds of network."""
         try:
             with zipfile.ZipFile(path) as archive:
                 if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
@@ -62,11 +66,11 @@ class ModelFile:
                 manifest = json.loads(archive.read("manifest.json"))
                 if manifest["format_version"] > FORMAT_VERSION:
                     raise InputError(f"{path}: model format {manifest['format_version']} needs a newer riciannet")
-                if manifest["network"] != network:
-                    raise InputError(f"{path}: holds the {manifest['network']} network, not the {network} one")
+                if (network := manifest["network"]) not in networks:
+                    raise InputError(f"{path}: holds the {network} network, not the {' or the '.join(networks)} one")
                 weights = dict(np.load(io.BytesIO(archive.read("weights.npz")), allow_pickle=False))
                 graphs = {name[:-5]: archive.read(name) for name in archive.namelist() if name.endswith(".onnx")}
-                return cls(network, manifest["runs"], manifest["credits"], weights, graphs)
+                return cls(network, manifest["runs"], manifest["credits"], weights, graphs, manifest["parameters"])
         except InputError:
             raise
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:

@@ -13,11 +13,17 @@ Region = tuple[slice, ...]
 TILE_VOXELS = 600_000  # about 300 MB a thread for the default model
 
 
-def run_in_tiles(work: Callable[[Region], np.ndarray], valid: np.ndarray, overlap: int, workers: Workers) -> np.ndarray:
-    """Join `work`'s results over a volume of even sizes. Tiles without a valid voxel are left at zero."""
-    spans = [
-        _spans(size, count, overlap) for size, count in zip(valid.shape, _counts(valid.shape, overlap), strict=True)
-    ]
+def run_in_tiles(
+    work: Callable[[Region], np.ndarray],
+    valid: np.ndarray,
+    out: np.ndarray,
+    overlap: int,
+    workers: Workers,
+    most: int | None = None,
+) -> None:
+    """Add `work`'s results for tiles of at `most` so many voxels to `out`. Those without a valid voxel are skipped."""
+    counts = _counts(valid.shape, overlap, most or TILE_VOXELS)
+    spans = [_spans(size, count, overlap) for size, count in zip(valid.shape, counts, strict=True)]
     regions = [region for region in product(*spans) if valid[region].any()]
     rise = _rise(overlap)
 
@@ -31,26 +37,24 @@ def run_in_tiles(work: Callable[[Region], np.ndarray], valid: np.ndarray, overla
                 planes[..., -overlap:] *= rise[::-1]
         return tile
 
-    joined = np.zeros(valid.shape, np.float32)
     for region, tile in zip(regions, workers.map(weighted, regions), strict=True):
-        joined[region] += tile
-    return joined
+        out[region] += tile
 
 
-def _counts(shape: tuple[int, ...], overlap: int) -> list[int]:
+def _counts(shape: tuple[int, ...], overlap: int, most: int) -> list[int]:
     """Tiles along each axis. The longest side is split first, since cubes overlap least."""
     counts = [1] * len(shape)
     while True:
         sides = [(size - overlap) / count + overlap for size, count in zip(shape, counts, strict=True)]
-        if math.prod(sides) <= TILE_VOXELS:
+        if math.prod(sides) <= most:
             return counts
         counts[sides.index(max(sides))] += 1
 
 
 def _spans(size: int, count: int, overlap: int) -> list[slice]:
     # Even starts keep every tile on the same grid of blocks.
-    starts = [2 * round((size - overlap) * number / count / 2) for number in range(count + 1)]
-    return [slice(starts[number], starts[number + 1] + overlap) for number in range(count)]
+    starts = [2 * round((size - overlap) * number / count / 2) for number in range(count)]
+    return list(map(slice, starts, [start + overlap for start in starts[1:]] + [size]))
 
 
 def _rise(overlap: int) -> np.ndarray:

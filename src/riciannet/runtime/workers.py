@@ -1,10 +1,11 @@
 """Threads, and the progress of their work."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
+
+import joblib
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -12,8 +13,8 @@ Progress = Callable[[float], object]  # is told each further share of the work t
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, which on a shared node are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process's affinity and CPU quota allow, which on a shared node are fewer than it has."""
+    return int(joblib.cpu_count())
 
 
 @dataclass(frozen=True)

@@ -9,24 +9,30 @@ import torch
 from torch import Tensor, nn
 
 from riciannet.errors import InputError
-from riciannet.networks.compact import CompactNetwork
-from riciannet.networks.estimator import NoiseEstimator
 from riciannet.runtime.model_file import ModelFile
 from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.recipe import Recipe, parse_recipe
 from riciannet.training.tasks import build_task
+from riciannet.training.tasks.base import GraphSpec
 
 
 def export_model(state: Checkpoint, path: Path) -> None:
     recipe = parse_recipe({**state.recipe, "bfloat16": False})
-    network = build_task(recipe).network.eval()
-    network.load_state_dict(state.weights)
-    graphs = _compact_graphs(network) if isinstance(network, CompactNetwork) else _estimator_graphs(network)
+    stored = torch.float16 if recipe.store_float16 else torch.float32
+    weights = {
+        name: tensor.to("cpu", stored) if tensor.is_floating_point() else tensor.cpu()
+        for name, tensor in state.weights.items()
+    }
+    task = build_task(recipe).eval()
+    task.network.load_state_dict(weights)
+    graphs, parameters = {}, {}
+    for name, graph in task.graphs().items():
+        graphs[name], parameters[name] = _trace(task.network, graph)
     run = {"recipe": state.recipe, "steps": state.step, "minutes": round(state.seconds / 60, 1), "images": state.images}
     runs = [*state.earlier_runs, run]
     credits = list(dict.fromkeys(credit for run in runs for credit in run["recipe"]["credits"]))
-    weights = {name: tensor.cpu().numpy() for name, tensor in state.weights.items()}
-    ModelFile(recipe.network, runs, credits, weights, graphs).save(path)
+    arrays = {name: tensor.numpy() for name, tensor in weights.items()}
+    ModelFile(recipe.network, runs, credits, arrays, graphs, parameters).save(path)
 
 
 def continue_model(path: Path, recipe: Recipe) -> Checkpoint:
@@ -39,48 +45,40 @@ def continue_model(path: Path, recipe: Recipe) -> Checkpoint:
     return Checkpoint(weights=weights, earlier_runs=model.runs)
 
 
-class _LastResult(nn.Module):
-    def __init__(self, network: CompactNetwork) -> None:
+class _Traced(nn.Module):
+    def __init__(self, network: nn.Module, graph: GraphSpec) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.graph = network, graph
 
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return self.network(*inputs)[-1]
-
-
-def _compact_graphs(network: CompactNetwork) -> dict[str, bytes]:
-    volume = torch.ones(1, 1, 8, 10, 12)
-    inputs = {"image": volume, "missing": volume < 0, "sigma": volume + 0, "spectrum": torch.ones(1, 3, 4)}
-    inputs |= {name: torch.ones(1) for name in ("coils", "thickness", "keep_bias")}
-    graphs = {}
-    for name, stages in (("fast", 1), ("default", len(network.stages))):
-        network.active_stages = stages
-        graphs[name] = _trace(_LastResult(network), inputs, ["result"], (2, 3, 4))
-    return graphs
+    def forward(self, *inputs: Tensor) -> Any:
+        return self.graph.compute(*inputs)
 
 
-def _estimator_graphs(network: NoiseEstimator) -> dict[str, bytes]:
-    volume = torch.ones(1, 1, 16, 24, 32)
-    cells = network.describer(volume, volume).detach()
-    return {
-        "describer": _trace(network.describer, {"image": volume, "valid": volume + 0}, ["cells"], (2, 3, 4)),
-        "judge": _trace(network.judge, {"cells": cells}, ["log_sigma", "log_spectrum", "log_coils"], (1, 2, 3)),
-    }
+def _trace(network: nn.Module, graph: GraphSpec) -> tuple[bytes, list[str]]:
+    """An ONNX graph without its weights, and their names."""
+    import onnx  # continuing a model must work without it
 
-
-def _trace(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], spatial: tuple[int, ...]) -> bytes:
-    """An ONNX graph whose 5-D inputs take any size along their `spatial` axes."""
-    axes = dict(zip(spatial, ("depth", "height", "width"), strict=True))
-    graph: Any = io.BytesIO()
+    axes = {axis: f"size_{axis}" for axis in graph.free_axes}
+    file: Any = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # the tracing exporter announces its successor at length
         torch.onnx.export(
-            module,
-            tuple(inputs.values()),
-            graph,
+            _Traced(network, graph).eval(),
+            tuple(graph.inputs.values()),
+            file,
             dynamo=False,
             opset_version=17,
-            input_names=list(inputs),
-            output_names=outputs,
-            dynamic_axes={name: axes for name, tensor in inputs.items() if tensor.ndim == 5},
+            do_constant_folding=False,
+            input_names=list(graph.inputs),
+            output_names=graph.outputs,
+            dynamic_axes={name: axes for name, tensor in graph.inputs.items() if tensor.ndim > 3},
         )
-    return bytes(graph.getvalue())
+    model = onnx.load_from_string(file.getvalue())
+    renamed = {f"network.{name}": name for name in network.state_dict()}
+    weights = [tensor for tensor in model.graph.initializer if tensor.name in renamed]
+    for tensor in weights:
+        tensor.name = renamed[tensor.name]
+        onnx.external_data_helper.set_external_data(tensor, "weights.npz")
+        tensor.ClearField("raw_data")
+    for node in model.graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+    return model.SerializeToString(), [tensor.name for tensor in weights]

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import distributed, nn
+from torch.optim import Adam
 
 from riciannet.training.acquisition import Sample
-from riciannet.training.batches import Batches
 from riciannet.training.chance import Chance
 from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.images import Image
 from riciannet.training.recipe import Phase, Recipe
 from riciannet.training.soap import Soap
-from riciannet.training.tasks import Task, build_task
+from riciannet.training.tasks import build_task
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ _WARM_UP_STEPS = 60
 _WEIGHT_DECAY = 0.01
 _SECONDS_PER_CHECKPOINT = 90
 _VALIDATION_BATCHES = 16
+_VALIDATION_SEED = 0, 2**31  # a rank that no process has
 
 
 class Trainer:
@@ -35,8 +36,9 @@ class Trainer:
         self.recipe, self.state, self.device = recipe, state, device
         self.rank = distributed.get_rank() if distributed.is_initialized() else 0
         torch.manual_seed(recipe.seed)
-        self.task: Task = build_task(recipe).to(device)
-        self.optimiser = Soap(self.task.parameters(), 0.0, _WEIGHT_DECAY)
+        self.task = build_task(recipe).to(device)
+        parameters = self.task.parameters()
+        self.optimiser = Soap(parameters, 0, _WEIGHT_DECAY) if recipe.optimiser == "soap" else Adam(parameters, 0)
         if state.weights:
             self.task.network.load_state_dict(state.weights)
         if state.optimiser:
@@ -44,7 +46,7 @@ class Trainer:
         state.recipe, state.images = asdict(recipe), sorted({*state.images, *(image.name for image in images)})
         # A run that continues a model must not repeat that model's samples.
         self.seed = recipe.seed + 1000 * len(state.earlier_runs)
-        self.batches = Batches(images, recipe.samples, self.task.shapes, (self.seed, self.rank), device)
+        self.batches = self.task.batches(images, recipe.samples, (self.seed, self.rank), device)
         self.validation = self._draw_validation(validation) if self.rank == 0 else []
         self.losses: list[torch.Tensor] = []
 
@@ -99,16 +101,17 @@ class Trainer:
         return shared.tolist()
 
     def _draw_validation(self, images: list[Image]) -> list[Sample]:
-        settings = self.recipe.samples
-        batches = Batches(images, replace(settings, reuse=1), self.task.shapes, (0, 2**31), self.device)
+        batches = self.task.batches(images, replace(self.recipe.samples, reuse=1), _VALIDATION_SEED, self.device)
         return [batches.at(step, 4) for step in range(_VALIDATION_BATCHES)]
 
     def _record(self) -> None:
         losses, self.losses = self.losses, []
         if self.rank or not losses:
             return
+        self.task.eval()
         with torch.no_grad():
             results = [[float(value) for value in self.task(batch, None)] for batch in self.validation]
+        self.task.train()
         validation_loss, score = np.mean(results, 0).tolist()
         state, loss = self.state, float(torch.stack(losses).mean())
         state.curves.append({"step": state.step, "loss": loss, "validation_loss": validation_loss, "score": score})

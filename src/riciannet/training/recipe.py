@@ -20,6 +20,10 @@ def _between(low: float, high: float = math.inf, **default: Any) -> Any:
 class Stage:
     channels: int = _between(2, 1024)
     blocks: int = _between(1, 64)
+    # The rest belong to the paper's network, in which a block is one layer.
+    kernel: int = _between(1, 15, default=7)
+    batch_norm: bool = False
+    features: int = _between(0, 1024, default=0)  # 0 for the pixel domain
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Samples:
     scan_share: float = _between(0, 1, default=0.35)
     size: int = _between(16, 256, default=32)
     reuse: int = _between(1, 16, default=1)
+    held_out_slices: list[int] = field(default_factory=list)  # the first and the last; for the paper's network
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,14 @@ class Phase:
 
 @dataclass(frozen=True)
 class Recipe:
-    network: Literal["compact", "estimator"]
+    network: Literal["compact", "estimator", "paper"]
     stages: list[Stage]
     phases: list[Phase]
-    samples: Samples = Samples()
+    samples: Samples = field(default_factory=Samples)
+    optimiser: Literal["soap", "adam"] = "soap"
     seed: int = _between(0, 2**32, default=0)
-    bfloat16: bool = False
+    bfloat16: bool = False  # for the arithmetic of training
+    store_float16: bool = False  # for the weights in the model file
     credits: list[str] = field(default_factory=list)
 
 
@@ -69,6 +76,15 @@ def parse_recipe(table: dict[str, Any]) -> Recipe:
         raise InputError("a recipe needs at least one of 'stages' and of 'phases'")
     if recipe.network == "estimator" and len(recipe.stages) > 1:
         raise InputError("the estimator has one entry in 'stages'")
+    if recipe.network != "paper":
+        if recipe.samples.held_out_slices or any(
+            stage != Stage(stage.channels, stage.blocks) for stage in recipe.stages
+        ):
+            raise InputError("'kernel', 'batch_norm', 'features' and 'held_out_slices' apply only to network 'paper'")
+    elif any(stage.kernel % 2 == 0 or stage.blocks < 2 for stage in recipe.stages):
+        raise InputError("each of the paper's 'stages' needs an odd 'kernel' and 2 or more 'blocks'")
+    if (held_out := recipe.samples.held_out_slices) and (len(held_out) != 2 or held_out != sorted(held_out)):
+        raise InputError("'samples.held_out_slices' needs the first slice and the last")
     if recipe.samples.lowest_noise > recipe.samples.highest_noise:
         raise InputError("'samples.lowest_noise' is above 'samples.highest_noise'")
     for number, phase in enumerate(recipe.phases, 1):

@@ -75,8 +75,10 @@ def _start(init: str | None, recipe: Recipe) -> Checkpoint:
 def _resume(checkpoint: Path, recipe: Recipe) -> Checkpoint:
     state = Checkpoint.load(checkpoint)
     earlier = parse_recipe(state.recipe)
-    if (earlier.network, earlier.stages) != (recipe.network, recipe.stages):
-        raise InputError(f"{checkpoint}: it belongs to another network than the recipe's; choose another folder")
+    if any(getattr(earlier, key) != getattr(recipe, key) for key in ("network", "stages", "optimiser")):
+        raise InputError(
+            f"{checkpoint}: it belongs to another network or optimiser than the recipe's; choose another folder"
+        )
     log.info(f"Resuming {checkpoint} at step {state.step}")
     return state
 

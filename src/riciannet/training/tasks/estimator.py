@@ -1,21 +1,21 @@
 """What the noise estimator learns."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from riciannet.networks.estimator import NoiseEstimator
 from riciannet.physics.layout import CELL, cut_into_blocks
 from riciannet.physics.spectrum import BANDS
 from riciannet.training.acquisition import Sample
-from riciannet.training.batches import Shapes
 from riciannet.training.chance import Chance
 from riciannet.training.recipe import Recipe
+from riciannet.training.tasks.base import GraphSpec, Task
 
 _SPECTRUM_FLOOR = 0.05  # a band this quiet is empty, however much quieter it is
 
 
-class EstimatorTask(nn.Module):
+class EstimatorTask(Task):
     score_name = "error of σ (%)"
     gradient_limit = 10.0
 
@@ -23,7 +23,7 @@ class EstimatorTask(nn.Module):
         super().__init__()
         self.network = NoiseEstimator(recipe.stages[0].channels, recipe.stages[0].blocks, recipe.bfloat16)
         side = recipe.samples.size // CELL * CELL
-        self.shapes: Shapes = [
+        self.shapes = [
             (0.3, (side // 2, side, side)),
             (0.2, (3 * side // 4,) * 3),
             (0.08, (side // 2 - 2,) * 3),
@@ -37,7 +37,6 @@ class EstimatorTask(nn.Module):
         """The estimator has no stages."""
 
     def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:
-        """The loss and the score."""
         sparse = batch.noisy[:, :, ::3, ::5, ::5].flatten(1)
         peak = sparse.quantile(0.99, dim=1).clamp(min=1e-3).view(-1, 1, 1, 1, 1)
         image, valid = cut_into_blocks(batch.noisy / peak, batch.valid, torch)
@@ -58,3 +57,12 @@ class EstimatorTask(nn.Module):
         # The logarithm keeps samples that have no answer from drowning the precision of those that have one.
         loss = (level_error + 0.04).log() + 0.7 * (spectrum_error + 0.05).log() + 0.5 * (coil_error + 0.15).log()
         return (loss + level_error).mean(), 100 * level_error.median()
+
+    def graphs(self) -> dict[str, GraphSpec]:
+        describer, judge = self.network.describer, self.network.judge
+        volume = torch.ones(1, 1, 16, 24, 32)
+        cells = describer(volume, volume).detach()
+        return {
+            "describer": GraphSpec(describer, {"image": volume, "valid": volume + 0}, ["cells"], (2, 3, 4)),
+            "judge": GraphSpec(judge, {"cells": cells}, ["log_sigma", "log_spectrum", "log_coils"], (1, 2, 3)),
+        }

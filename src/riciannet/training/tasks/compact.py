@@ -1,29 +1,26 @@
 """What the compact network learns."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from riciannet.networks.compact import CompactNetwork
 from riciannet.physics.layout import pad_to_even
 from riciannet.training.acquisition import Sample
-from riciannet.training.batches import Shapes
 from riciannet.training.chance import Chance
 from riciannet.training.recipe import Recipe
+from riciannet.training.tasks.base import DECIBELS, GraphSpec, Task
 
 _EARLY_STAGE_WEIGHT = 0.2
 _KEEP_BIAS_SHARE = 0.15
 _NEGLIGIBLE_ERROR = 0.005  # in σ²: keeps the flattest patches from ruling the logarithm
 
 
-class CompactTask(nn.Module):
-    score_name = "gain (dB)"
-    gradient_limit = 2.0
-
+class CompactTask(Task):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.network = CompactNetwork([(stage.channels, stage.blocks) for stage in recipe.stages], recipe.bfloat16)
         side = recipe.samples.size // 8 * 8
-        self.shapes: Shapes = [
+        self.shapes = [
             (0.50, (side,) * 3),
             (0.08, (side - 1,) * 3),
             (0.14, (side // 2 - 2, 3 * side // 2, 3 * side // 2)),
@@ -32,11 +29,6 @@ class CompactTask(nn.Module):
             (0.16, (1, 3 * side, 3 * side)),
         ]
 
-    def start_phase(self, stages: int) -> None:
-        self.network.active_stages = stages
-        for number, stage in enumerate(self.network.stages):
-            stage.requires_grad_(number < stages)
-
     def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:
         """The loss and the score. With `chance`, the network is told the noise as an estimator might find it."""
         told = _misjudge(batch, chance) if chance else batch
@@ -44,7 +36,9 @@ class CompactTask(nn.Module):
         keep_bias = chance.tensor(chance.random(count) < _KEEP_BIAS_SHARE) if chance else torch.zeros_like(batch.coils)
         image, sigma = pad_to_even(batch.noisy, torch), pad_to_even(told.sigma, torch)
         missing = ~pad_to_even(batch.valid, torch, repeat=False)
-        results = self.network(image, missing, sigma, told.spectrum, told.coils, batch.thickness, keep_bias)
+        results = self.network(
+            image, missing, sigma, told.spectrum, told.coils, batch.thickness, keep_bias, self.active_stages
+        )
 
         target = torch.where(keep_bias.view(-1, 1, 1, 1, 1) > 0, batch.expected, batch.signal)
         weight = batch.valid / (batch.sigma.square() * batch.valid.sum((1, 2, 3, 4), keepdim=True))
@@ -54,7 +48,16 @@ class CompactTask(nn.Module):
             return ((error * weight).sum((1, 2, 3, 4)) + _NEGLIGIBLE_ERROR).log().mean()
 
         *early, last = map(log_error, results)
-        return last + _EARLY_STAGE_WEIGHT * sum(early), 4.343 * (log_error(batch.noisy) - last.detach())
+        return last + _EARLY_STAGE_WEIGHT * sum(early), DECIBELS * (log_error(batch.noisy) - last.detach())
+
+    def graphs(self) -> dict[str, GraphSpec]:
+        volume = torch.ones(1, 1, 8, 10, 12)
+        inputs = {"image": volume, "missing": volume < 0, "sigma": volume + 0, "spectrum": torch.ones(1, 3, 4)}
+        inputs |= {name: torch.ones(1) for name in ("coils", "thickness", "keep_bias")}
+        return {
+            "fast": GraphSpec(lambda *given: self.network(*given, 1)[-1], inputs, ["result"], (2, 3, 4)),
+            "default": GraphSpec(lambda *given: self.network(*given)[-1], inputs, ["result"], (2, 3, 4)),
+        }
 
 
 def _misjudge(batch: Sample, chance: Chance) -> Sample:

@@ -1,0 +1,52 @@
+"""What the training loop and the export need of a network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+
+from riciannet.training.acquisition import Sample
+from riciannet.training.batches import Batches, Shapes
+from riciannet.training.chance import Chance
+from riciannet.training.images import Image
+from riciannet.training.recipe import Samples
+
+DECIBELS = 4.343  # in one unit of the natural logarithm of a power
+
+
+class BatchSource(Protocol):
+    def at(self, step: int, size: int) -> Sample: ...
+
+
+@dataclass(frozen=True)
+class GraphSpec:
+    compute: Callable[..., Any]
+    inputs: dict[str, Tensor]  # examples
+    outputs: list[str]
+    free_axes: tuple[int, ...]  # along which the images among the inputs take any size
+
+
+class Task(nn.Module, ABC):
+    score_name = "gain (dB)"
+    gradient_limit = 2.0
+    network: Any
+    shapes: Shapes
+
+    def batches(self, images: list[Image], settings: Samples, seed: tuple[int, int], device: str) -> BatchSource:
+        return Batches(images, settings, self.shapes, seed, device)
+
+    def start_phase(self, stages: int) -> None:
+        """From now on, train the first `stages` of the network."""
+        self.active_stages = stages
+        for number, stage in enumerate(self.network.stages):
+            stage.requires_grad_(number < stages)
+
+    @abstractmethod
+    def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:
+        """The loss and the score. There is no `chance` in validation."""
+
+    @abstractmethod
+    def graphs(self) -> dict[str, GraphSpec]:
+        """What the model file can run."""

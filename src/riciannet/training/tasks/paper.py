@@ -1,0 +1,37 @@
+"""What the paper's network learns."""
+
+import torch
+from torch import Tensor, nn
+
+from riciannet.networks.paper import FeatureSubnetwork, PaperNetwork, PixelSubnetwork
+from riciannet.training.acquisition import Sample
+from riciannet.training.chance import Chance
+from riciannet.training.images import Image
+from riciannet.training.recipe import Recipe, Samples, Stage
+from riciannet.training.slices import SliceBatches
+from riciannet.training.tasks.base import DECIBELS, GraphSpec, Task
+
+
+class PaperTask(Task):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.network = PaperNetwork([_subnetwork(stage) for stage in recipe.stages])
+        self.autocast = recipe.bfloat16
+
+    def batches(self, images: list[Image], settings: Samples, seed: tuple[int, int], device: str) -> SliceBatches:
+        return SliceBatches(images, settings, seed, device)
+
+    def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:
+        noisy, signal = batch.noisy / batch.sigma, batch.signal / batch.sigma
+        with torch.autocast(noisy.device.type, torch.bfloat16, self.autocast):
+            result = self.network(noisy, self.active_stages)
+        loss = (result - signal).square().mean()
+        return loss, DECIBELS * ((noisy - signal).square().mean() / loss.detach()).log()
+
+    def graphs(self) -> dict[str, GraphSpec]:
+        return {"default": GraphSpec(self.network, {"image": torch.ones(1, 1, 12, 14)}, ["result"], (2, 3))}
+
+
+def _subnetwork(stage: Stage) -> nn.Module:
+    sizes = stage.channels, stage.blocks, stage.kernel, stage.batch_norm
+    return FeatureSubnetwork(*sizes, stage.features) if stage.features else PixelSubnetwork(*sizes)
