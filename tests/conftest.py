@@ -1,3 +1,6 @@
+import os
+import shutil
+import sys
 from pathlib import Path
 
 import nibabel as nib
@@ -50,6 +53,19 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the folder of real scans beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of an installed program. Those that pip does not install may be absent, except in CI."""
+
+    def find(name):
+        path = shutil.which(name, path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+        if path is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
+        return path
+
+    return find
 
 
 @pytest.fixture

@@ -83,6 +83,12 @@ def test_level_correlation_and_floor_are_found(head):
     assert noise.correlation == pytest.approx((0, 0.64, 0), abs=0.06)
 
 
+@pytest.mark.parametrize("snr", [3, 5, 7, 10])
+def test_even_tissue_is_not_taken_for_the_floor_of_many_coils(snr):
+    result = analyse(add_noise(np.full((40, 40, 24), snr), 1))
+    assert result.noise[0].coils == 1 and result.image.mean() == pytest.approx(snr, rel=0.02)
+
+
 def test_varying_noise_is_mapped(head):
     sigma = 5 * central_gain(head.clean.shape, 2.5)
     ratio = (estimate_noise(add_noise(head.clean, sigma)) / sigma)[head.tissue]

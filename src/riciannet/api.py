@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from riciannet.errors import InputError, blame
-from riciannet.io.nibabel_images import from_nibabel, is_nibabel, to_nibabel
+from riciannet.io.nibabel_images import from_nibabel, is_nibabel, like_nibabel
 from riciannet.io.scan import Scan, as_voxels
 from riciannet.methods import load_method
 from riciannet.methods.series import NoiseSummary, Series
@@ -51,12 +51,12 @@ def denoise(
         Voxels where it is zero are missing data too.
     voxel_size : sequence of numbers, optional
         Along each spatial axis. By default a nibabel image's own; an array counts as isotropic.
-    method : "default", "fast" or the path of a model file
+    method : "default", "fast", "unlm", "bm3d-nide-vst" or the path of a model file
     keep_bias : bool
         Return the expected magnitude, noise floor included, in place of the true signal.
     threads : int, optional
         By default as many as the cores that the process may use. The result does not depend on it.
-    device : "cpu"
+    device : "cpu" or "cuda"
 
     Returns
     -------
@@ -99,18 +99,17 @@ def analyse(
     threads: int | None = None,
     device: str = "cpu",
     sigma_map: bool = False,
+    skip_others: bool = False,
     progress: Progress | None = None,
 ) -> Result:
     """Denoise as `denoise` does, and return the noise estimate too.
 
-    `method=None` only estimates. `sigma_map` asks for the map of σ. `progress` is called with each further share of
-    the work that is done.
+    `method=None` only estimates. `sigma_map` asks for the map of σ. With `skip_others`, volumes that are not
+    magnitudes come back unchanged as long as one is. `progress` is called with each further share of the work done.
     """
     if threads is not None and (not isinstance(threads, numbers.Integral) or threads < 1):
         raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
-    if device != "cpu":
-        raise InputError(f"the device must be 'cpu', not {device!r}")
-    run = None if method is None else load_method(method)
+    run = None if method is None else load_method(method, device)
     scan = _as_scan(image)
     if scan.voxels.ndim < 2 or sum(size > 1 for size in scan.voxels.shape[3:]) > 1:
         raise InputError(f"an image has 2, 3 or 4 axes, but this one's shape is {scan.voxels.shape}")
@@ -119,12 +118,12 @@ def analyse(
 
     series = Series(scan, _checked_sigma(sigma, scan), _checked_mask(mask, scan))
     workers = Workers(threads or usable_cores(), progress)
-    denoised, levels, noise = series.process(run, keep_bias, sigma_map, workers)
+    denoised, levels, noise = series.process(run, keep_bias, sigma_map, skip_others, workers)
 
     def like_image(voxels: np.ndarray | None) -> Image | None:
         if voxels is None or not (is_nibabel(image) or isinstance(image, Scan)):
             return voxels
-        return to_nibabel(scan.with_voxels(voxels), type(image)) if is_nibabel(image) else scan.with_voxels(voxels)
+        return like_nibabel(scan.with_voxels(voxels), image) if is_nibabel(image) else scan.with_voxels(voxels)
 
     return Result(like_image(denoised), noise, like_image(levels))
 

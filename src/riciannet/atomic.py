@@ -6,13 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+DRAFT_PREFIX = ".riciannet-"
+
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a path of the same name to write to. It takes the place of `path` only if the block succeeds."""
-    with tempfile.TemporaryDirectory(prefix=".riciannet-", dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
         draft = Path(folder) / path.name
         yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
+        flush(draft)
         draft.replace(path)
+
+
+def flush(path: Path) -> None:
+    """Without this, a power cut could leave a renamed file empty."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())

@@ -8,13 +8,17 @@ class InputError(ValueError):
     """An image, file or setting that cannot be used. The message names the cause."""
 
 
+class NotMagnitudeError(InputError):
+    """An image that is sound, but not a magnitude MR image."""
+
+
 @contextmanager
 def blame(source: object) -> Iterator[None]:
     """Put the name of a file, or of a part of one, before the message of an `InputError`."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{source}: {error}") from error
+        raise type(error)(f"{source}: {error}") from error
 
 
 def describe(error: BaseException) -> str:

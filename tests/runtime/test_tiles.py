@@ -19,7 +19,8 @@ def test_tiles_add_up_to_the_whole(half_shape):
         return image[region].copy()
 
     with mock.patch.object(tiles, "TILE_VOXELS", 30_000):
-        np.testing.assert_allclose(tiles.run_in_tiles(work, image >= 0, 8, Workers(2)), image, atol=1e-6)
+        tiles.run_in_tiles(work, image >= 0, joined := np.zeros_like(image), 8, Workers(2))
+    np.testing.assert_allclose(joined, image, atol=1e-6)
 
 
 def test_empty_tiles_are_skipped(monkeypatch):
@@ -27,7 +28,7 @@ def test_empty_tiles_are_skipped(monkeypatch):
     valid = np.zeros((90, 90, 90), bool)
     valid[0, 0, 0] = True
     work = mock.Mock(side_effect=lambda region: valid[region].astype(np.float32))
-    tiles.run_in_tiles(work, valid, 8, Workers())
+    tiles.run_in_tiles(work, valid, np.zeros(valid.shape), 8, Workers())
     assert work.call_count == 1
 
 

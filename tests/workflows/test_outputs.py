@@ -44,14 +44,14 @@ def test_a_bad_output_is_found_before_the_work(refusal, scan, tmp_path, monkeypa
     "error, code", [(OSError(errno.ENOSPC, "No space left on device"), 2), (KeyboardInterrupt, 130)]
 )
 def test_a_failure_while_writing_leaves_everything_as_it_was(scan, tmp_path, monkeypatch, capsys, error, code):
-    write = nib.Nifti1Image.to_filename
+    write = single.write_scan
 
     def fail_on_the_second(image, path):
         write(image, path)
         if "residual" in str(path):
             raise error
 
-    monkeypatch.setattr(nib.Nifti1Image, "to_filename", fail_on_the_second)
+    monkeypatch.setattr(single, "write_scan", fail_on_the_second)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "out.nii").write_text("mine")
     before = contents(tmp_path)

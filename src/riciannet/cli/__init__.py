@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from riciannet import __version__
-from riciannet.cli import demo, denoise, estimate, pack, simulate, train
+from riciannet.cli import bids, demo, denoise, estimate, evaluate, pack, simulate, train
 from riciannet.cli.common import Parser, run_command
 
-COMMANDS = (denoise, estimate, simulate, train, pack, demo)
+COMMANDS = (denoise, bids, estimate, simulate, evaluate, train, pack, demo)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,18 +1,26 @@
 """What the commands share: flags, the progress bar and how errors end."""
 
 import argparse
+import logging
 import math
 import signal
 import sys
-from collections.abc import Callable, Iterator
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from riciannet.errors import describe
 
+if TYPE_CHECKING:
+    from riciannet.workflows.jobs import Outcome
+
 Options = argparse.Namespace
+
+METHOD_HELP = "default, fast, unlm, bm3d-nide-vst, or a model file"
 
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
@@ -26,14 +34,29 @@ class Parser(argparse.ArgumentParser):
 def run_command(run: Callable[[Options], int | None], options: Options) -> int:
     # Schedulers end jobs with SIGTERM; as an interrupt, it cleans up too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The formats' libraries remark on headers, quoting values that may be personal.
+    for library in ("nibabel", "nibabel.global", "pydicom", "tifffile"):
+        logging.getLogger(library).disabled = True
     try:
-        return run(options) or 0
+        with warnings.catch_warnings(action="ignore"):
+            return run(options) or 0
     except (ValueError, OSError, MemoryError) as error:
         print(f"riciannet: {describe(error)}", file=sys.stderr)
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         print("riciannet: interrupted", file=sys.stderr)
         return EXIT_INTERRUPTED
+
+
+def conclude(outcomes: Sequence["Outcome"], quiet: bool, tally: bool) -> int:
+    """Tell what was not denoised, and return the exit code."""
+    counts = Counter(outcome.status for outcome in outcomes)
+    for outcome in outcomes:
+        if outcome.message:
+            print(f"riciannet: {'skipped ' * (outcome.status == 'skipped')}{outcome.message}", file=sys.stderr)
+    if tally and not quiet:
+        print(", ".join(f"{number} {status}" for status, number in counts.items()), file=sys.stderr)
+    return EXIT_BAD_INPUT if counts["failed"] else 0
 
 
 def build(kind: Any, options: Options) -> Any:
@@ -65,7 +88,7 @@ def add_force(parser: argparse.ArgumentParser) -> None:
 
 
 def add_quiet(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--quiet", action="store_true", help="print no progress or notes")
+    parser.add_argument("--quiet", action="store_true", help="print no progress")
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
@@ -74,6 +97,17 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
 
 def add_mask(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mask", type=Path, metavar="FILE", help="voxels where it is zero are left out, unchanged")
+
+
+def add_denoising(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--method", default="default", metavar="M", help=METHOD_HELP)
+    parser.add_argument("--keep-bias", action="store_true", help="keep the noise floor: give the expected magnitude")
+    parser.add_argument("--report", type=Path, metavar="FILE", help="write an HTML page from which to judge the result")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster there")
+    add_threads(parser)
+    add_force(parser)
+    add_quiet(parser)
 
 
 @contextmanager

@@ -5,7 +5,6 @@ Sigma and SNR are medians in tissue. Coils is the number whose sum of squares ha
 
 import argparse
 import json
-from dataclasses import asdict
 from pathlib import Path
 
 from riciannet.cli import common
@@ -21,16 +20,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_quiet(parser)
 
 
-def run(options: common.Options) -> None:
-    from riciannet.workflows.single import Settings, Targets, process_file
+def run(options: common.Options) -> int:
+    from riciannet.workflows.jobs import Job, Settings
+    from riciannet.workflows.single import run_job
 
     settings = Settings(mask=options.mask, method=None, threads=options.threads)
     with common.progress_bar(options.quiet) as progress:
-        volumes = process_file(options.input, Targets(noise_map=options.noise_map), settings, options.force, progress)
+        outcomes = run_job(
+            Job(options.input, noise_map=options.noise_map, settings=settings, force=options.force), progress
+        )
+    rows = [
+        {"part": scan.part, "volume": number, **noise} for scan in outcomes for number, noise in enumerate(scan.noise)
+    ]
     if options.json:
-        print(json.dumps([asdict(noise) for noise in volumes], indent=1))
-        return
-    print("volume\tsigma\tsnr\tcoils\tcorrelation")
-    for number, noise in enumerate(volumes):
-        correlation = " ".join(f"{value:z.2f}" for value in noise.correlation)
-        print(f"{number}\t{noise.sigma:.5g}\t{noise.snr:.1f}\t{noise.coils:.1f}\t{correlation}")
+        print(json.dumps(rows, indent=1))
+    else:
+        print("volume\tsigma\tsnr\tcoils\tcorrelation")
+        for row in rows:
+            name = f"{row['part']}/" * (len(outcomes) > 1) + str(row["volume"])
+            correlation = " ".join(f"{value:z.2f}" for value in row["correlation"])
+            print(f"{name}\t{row['sigma']:.5g}\t{row['snr']:.1f}\t{row['coils']:.1f}\t{correlation}")
+    return common.conclude(outcomes, options.quiet, tally=False)

@@ -16,6 +16,7 @@ def run(options: common.Options) -> None:
     from riciannet.training.images import load_images, pack_images
     from riciannet.workflows.outputs import Outputs
 
-    with Outputs([options.output], [options.data], options.force) as outputs:
+    with Outputs([options.data], options.force) as outputs:
+        outputs.claim(options.output)
         images = load_images(options.data)
         outputs.write(options.output, lambda draft: pack_images(*images, draft))

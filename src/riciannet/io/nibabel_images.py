@@ -1,27 +1,77 @@
 """nibabel's images to and from scans."""
 
+from dataclasses import replace
 from typing import Any
 
 import nibabel as nib
 import numpy as np
 
-from riciannet.io.scan import Scan, as_voxels, check_size
+from riciannet.io.scan import Scan, as_voxels, check_size, checked_sizes
+
+_MILLIMETRES = {1: 1e3, 3: 1e-3}  # by NIfTI's code
+_SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
+
+
+def is_nibabel(image: object) -> bool:
+    return isinstance(image, nib.spatialimages.SpatialImage)
 
 
 def from_nibabel(image: Any) -> Scan:
     check_size(image.shape)
     real = image.get_data_dtype().kind in "iuf"
     voxels = as_voxels(image.get_fdata(dtype=np.float32, caching="unchanged") if real else image.dataobj)
-    zooms = [float(zoom) if 0 < zoom < np.inf else 1.0 for zoom in np.abs(image.header.get_zooms()[:3])]
-    return Scan(voxels, (*zooms, 1.0, 1.0)[:3], image.affine, image.header)
+    header, zooms = image.header, image.header.get_zooms()
+    if isinstance(image, nib.Minc1Image):
+        return Scan.placed(np.moveaxis(voxels, _minc_time_axis(image), -1), image.affine)
+    unit = _millimetres(header)
+    affine = None if image.affine is None else np.diag([unit, unit, unit, 1]) @ image.affine
+    scan = Scan(voxels, checked_sizes(np.multiply(zooms[:3], unit)), affine, header=header)
+    return replace(scan, time_step=float(zooms[3]) * _seconds(header) or None) if len(zooms) > 3 else scan
 
 
-def to_nibabel(scan: Scan, kind: Any) -> Any:
-    """A float32 image of the class `kind`, with as much of the scan's header as that class can hold."""
-    image = kind(scan.voxels, scan.affine, scan.header)
+def like_nibabel(scan: Scan, original: Any) -> Any:
+    """The scan as an image of the same class and axis order as the one that it came from."""
+    if isinstance(original, nib.Minc1Image):
+        scan = replace(scan, voxels=np.moveaxis(scan.voxels, -1, _minc_time_axis(original)))
+    image = type(original)(scan.voxels, original.affine, original.header)
     image.set_data_dtype(np.float32)
     return image
 
 
-def is_nibabel(image: object) -> bool:
-    return isinstance(image, nib.spatialimages.SpatialImage)
+def to_nibabel(scan: Scan, kind: Any) -> Any:
+    """A float32 image of the class `kind`. It keeps a header of its own family; others may hold personal details."""
+    family = nib.Nifti1Header if issubclass(kind, nib.Nifti1Pair) else kind.header_class
+    if isinstance(scan.header, family):
+        unit = _millimetres(scan.header)
+        image = kind(scan.voxels, np.diag([1 / unit] * 3 + [1]) @ scan.grid, scan.header)
+        image.set_data_dtype(np.float32)
+        return image
+    image = kind(scan.volumes if kind is nib.MGHImage else scan.voxels, scan.grid)
+    if isinstance(image, nib.Nifti1Pair):
+        image.set_qform(scan.grid, int(scan.affine is not None))
+        image.set_sform(scan.grid, int(scan.affine is not None))
+        image.header.set_xyzt_units("mm", "sec" if scan.time_step else "unknown")
+    if scan.time_step and len(zooms := image.header.get_zooms()) > 3:
+        image.header.set_zooms((*zooms[:3], scan.time_step / _seconds(image.header), *zooms[4:]))
+    return image
+
+
+def _minc_time_axis(image: Any) -> int:
+    """MINC names its axes, and usually puts time first."""
+    names = image.dataobj.minc_file._dim_names if hasattr(image.dataobj, "minc_file") else ["time"]
+    return next((axis for axis, name in enumerate(names) if not name.endswith("space")), 0) if image.ndim > 3 else -1
+
+
+def _millimetres(header: Any) -> float:
+    return _MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0) if isinstance(header, nib.Nifti1Header) else 1.0
+
+
+def _seconds(header: Any) -> float:
+    """In the header's unit of time; zero where it states none."""
+    if isinstance(header, nib.Nifti1Header):
+        return _SECONDS.get(int(header["xyzt_units"]) & 56, 0.0)
+    if isinstance(header, nib.brikhead.AFNIHeader):
+        return {77001: 1e-3, 77002: 1.0}.get(header.info.get("TAXIS_NUMS", [0] * 3)[2], 0.0)
+    if isinstance(header, nib.freesurfer.mghformat.MGHHeader):
+        return 1e-3
+    return float(isinstance(header, nib.parrec.PARRECHeader))

@@ -1,29 +1,77 @@
-"""NIfTI-1 and NIfTI-2."""
+"""NIfTI-1 and -2, as one file or a pair, and Analyze."""
 
-import zlib
 from pathlib import Path
+from typing import Any
 
 import nibabel as nib
-from nibabel.filebasedimages import ImageFileError
-from nibabel.spatialimages import HeaderDataError
+from nibabel.fileholders import FileHolder
+from nibabel.openers import ImageOpener
 
-from riciannet.errors import InputError
+from riciannet.errors import InputError, NotMagnitudeError
+from riciannet.io import files
 from riciannet.io.nibabel_images import from_nibabel, to_nibabel
-from riciannet.io.scan import Scan
+from riciannet.io.scan import Part, Scan
 
-SUFFIXES = (".nii", ".nii.gz")
+_LONGEST_AXIS = 2**15 - 1  # of NIfTI-1
+_PLAIN_INTENTS = (0, 2001)  # none, and time series
 
 
-def read(path: Path) -> Scan:
-    try:
-        image = nib.load(path, mmap=False)
-        if not isinstance(image, nib.Nifti1Image):
-            raise InputError(f"it holds a {type(image).__name__}, not a volume")
-        return from_nibabel(image)
-    except (ImageFileError, HeaderDataError, EOFError, OSError, zlib.error) as error:
-        raise InputError(f"not a readable NIfTI file: {error}") from error
+def find(path: Path) -> list[Part]:
+    return [Part("", (path,), lambda: _read({"image": path}, nib.Nifti1Image, nib.Nifti2Image))]
+
+
+def find_pair(path: Path) -> list[Part]:
+    own = ".hdr" if path.name.lower().endswith((".hdr", ".hdr.gz")) else ".img"
+    paths = {
+        "header": path if own == ".hdr" else files.required_companion(path, own, ".hdr", ".hdr.gz"),
+        "image": path if own == ".img" else files.required_companion(path, own, ".img", ".img.gz"),
+    }
+    if matrix := files.companion(path, own, ".mat", ".mat.gz"):
+        paths["mat"] = matrix
+    return [Part("", tuple(paths.values()), lambda: _read(paths, nib.Nifti1Pair, nib.Nifti2Pair, nib.Spm2AnalyzeImage))]
 
 
 def write(scan: Scan, path: Path) -> None:
-    kind = nib.Nifti2Image if isinstance(scan.header, nib.Nifti2Header) else nib.Nifti1Image
-    to_nibabel(scan, kind).to_filename(path)
+    _write(scan, nib.Nifti2Image if _needs_version_2(scan) else nib.Nifti1Image, {"image": path})
+
+
+def write_pair(scan: Scan, path: Path) -> None:
+    """Analyze stays Analyze. Others get a NIfTI pair: Analyze readers open it, and it holds the orientation."""
+    kind: Any = nib.Nifti2Pair if _needs_version_2(scan) else nib.Nifti1Pair
+    _write(scan, nib.Spm2AnalyzeImage if isinstance(scan.header, nib.Spm2AnalyzeHeader) else kind, pair_paths(path))
+
+
+def pair_paths(path: Path) -> dict[str, Path]:
+    start = len(path.name) - (7 if path.name.lower().endswith(".gz") else 4)
+    stem, own, zipped = path.name[:start], path.name[start : start + 4], path.name[start + 4 :]
+    suffixes = {"header": ".hdr", "image": ".img", "mat": ".mat"}
+    return {
+        role: path.with_name(
+            stem + (own if suffix == own.lower() else suffix.upper() if own.isupper() else suffix) + zipped
+        )
+        for role, suffix in suffixes.items()
+    }
+
+
+def _needs_version_2(scan: Scan) -> bool:
+    return isinstance(scan.header, nib.Nifti2Header) or max(scan.voxels.shape) > _LONGEST_AXIS
+
+
+def _read(paths: dict[str, Path], *kinds: Any) -> Scan:
+    with ImageOpener(str(paths.get("header", paths["image"]))) as file:
+        start = file.read(540)
+    kind = next((kind for kind in kinds if kind.header_class.may_contain_header(start)), None)
+    if kind is None:
+        raise InputError("it has no NIfTI or Analyze header: it is truncated, or its suffix is wrong")
+    with files.opened(paths["image"]) as file:
+        holders = {"mat": FileHolder("")} | {role: FileHolder(str(path)) for role, path in paths.items()}
+        image = kind.from_file_map(holders | {"image": FileHolder(fileobj=file)}, mmap=False)
+        if isinstance(image, nib.Nifti1Pair) and image.header["intent_code"] not in _PLAIN_INTENTS:
+            raise NotMagnitudeError(f"not a magnitude image: its intent is '{image.header.get_intent()[0]}'")
+        files.check_file_holds(paths["image"], image.shape, image.get_data_dtype().itemsize, image.dataobj.offset)
+        return from_nibabel(image)
+
+
+def _write(scan: Scan, kind: Any, paths: dict[str, Path]) -> None:
+    # Explicit names, because nibabel's own would change the letter case of a suffix.
+    to_nibabel(scan, kind).to_file_map({role: FileHolder(str(path)) for role, path in paths.items()})

@@ -1,27 +1,57 @@
 """The one type that every image becomes: voxels in real units, and where they lie."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from nibabel import orientations
 
-from riciannet.errors import InputError
+from riciannet.errors import InputError, NotMagnitudeError
 
 MAX_VOXELS = 2**32
+LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])  # and back
 _GRID_TOLERANCE = 0.05  # in voxels
 
 
 @dataclass(frozen=True)
 class Scan:
     voxels: np.ndarray  # float32; up to three axes of space, then volumes
-    voxel_size: tuple[float, ...] = (1.0, 1.0, 1.0)
-    affine: np.ndarray | None = None  # from indices to RAS+, where known
-    header: Any = None  # nibabel's, where the scan came with one
+    voxel_size: tuple[float, ...] = (1.0, 1.0, 1.0)  # mm
+    affine: np.ndarray | None = None  # from indices to RAS+ mm, where known
+    time_step: float | None = None  # seconds between volumes
+    gradients: np.ndarray | None = None  # for each volume: b, and the direction in RAS+
+    picture_type: type | None = None  # the integers that a picture's grey levels were stored in
+    header: Any = None  # the source's own, which only a writer of the same format may use
+
+    def __post_init__(self) -> None:
+        if self.affine is not None and not np.isfinite(self.affine).all():
+            raise InputError("its affine is not finite")
+
+    @classmethod
+    def placed(cls, voxels: np.ndarray, affine: np.ndarray, **others: Any) -> "Scan":
+        """A scan whose voxel size is that of its affine."""
+        return cls(voxels, checked_sizes(np.linalg.norm(affine[:3, :3], axis=0)), affine, **others)
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The affine, or else one that has just the voxel size."""
+        return np.diag([*self.voxel_size, 1.0]) if self.affine is None else self.affine
+
+    @property
+    def volumes(self) -> np.ndarray:
+        """The voxels with three axes, or with four if there are several volumes."""
+        space, count = (*self.voxels.shape, 1)[:3], math.prod(self.voxels.shape[3:])
+        return self.voxels.reshape(space if count == 1 else (*space, count), order="F")
 
     def with_voxels(self, voxels: np.ndarray) -> "Scan":
         return replace(self, voxels=voxels)
+
+    def with_map(self, values: np.ndarray) -> "Scan":
+        """Another quantity on the same grid."""
+        return replace(self, voxels=values, gradients=None, picture_type=None)
 
     def on_grid_of(self, other: "Scan") -> np.ndarray:
         """These voxels in `other`'s axis order, as one volume or as many as it has. Another grid is an error."""
@@ -42,6 +72,22 @@ class Scan:
         return voxels
 
 
+@dataclass(frozen=True)
+class Part:
+    """One of the scans in a file or folder, not read yet. Loading raises if it is damaged or no magnitude image."""
+
+    name: str  # unique in its source, and safe in a file's name
+    files: tuple[Path, ...]
+    load: Callable[[], Scan]
+    is_magnitude: bool = True  # as far as is known before loading
+    series: str | None = None  # the same for the parts of one DICOM series
+
+
+def checked_sizes(sizes: Any) -> tuple[float, ...]:
+    """Three voxel sizes, with 1 for each that is missing or meaningless."""
+    return (*(float(size) if 0 < size < np.inf else 1.0 for size in np.abs(sizes)), 1.0, 1.0, 1.0)[:3]
+
+
 def check_size(shape: tuple[int, ...]) -> None:
     if min(shape, default=1) < 1:
         raise InputError(f"an image of shape {shape} holds no voxels")
@@ -52,6 +98,10 @@ def check_size(shape: tuple[int, ...]) -> None:
 def as_voxels(array: Any) -> np.ndarray:
     """float32 values of any numeric array. A complex one gives its magnitude."""
     array = np.asarray(array)
+    if array.dtype.names == ("real", "imag"):
+        array = np.hypot(array["real"], array["imag"])
+    if array.dtype.names in (("R", "G", "B"), ("R", "G", "B", "A")):
+        array = as_grey(np.stack([array[name] for name in "RGB"], -1))
     if array.dtype.kind not in "biufc":
         raise InputError(f"the values must be numbers, not {array.dtype}")
     check_size(array.shape)
@@ -60,3 +110,10 @@ def as_voxels(array: Any) -> np.ndarray:
             return np.asarray(np.abs(array) if array.dtype.kind == "c" else array, np.float32)
     except FloatingPointError as error:
         raise InputError("the values are too large for float32") from error
+
+
+def as_grey(channels: np.ndarray) -> np.ndarray:
+    """Grey levels from channels along the last axis: grey or RGB, either with or without opacity."""
+    if channels.shape[-1] > 2 and (channels[..., :2] != channels[..., 1:3]).any():
+        raise NotMagnitudeError("not a magnitude image: it is in colour")
+    return channels[..., 0]

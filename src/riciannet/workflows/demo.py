@@ -22,7 +22,8 @@ class Demo:
 
 
 def run_demo(picture: Path, force: bool) -> Demo:
-    with Outputs([picture], [], force) as outputs:
+    with Outputs([], force) as outputs:
+        outputs.claim(picture)
         clean = head_phantom()
         noisy = add_noise(clean, _SIGMA)
         result = analyse(noisy)

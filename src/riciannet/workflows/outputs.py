@@ -2,57 +2,111 @@
 
 import errno
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import TracebackType
 from typing import Self
 
-from riciannet.atomic import atomic_path
+from riciannet.atomic import DRAFT_PREFIX, flush
 from riciannet.errors import InputError
 
 
 class Outputs:
-    """Within the block, `write` makes drafts. They replace the real files only if the whole block succeeds."""
+    """Within the block, claimed paths are written as drafts. They become real only if the whole block succeeds.
 
-    def __init__(self, paths: Iterable[Path | None], inputs: Iterable[object], force: bool) -> None:
-        self._paths = [path for path in paths if path is not None]
-        self._inputs = [path for path in inputs if isinstance(path, Path) and path.exists()]
-        self._force = force
-        self._drafts: dict[Path, Path] = {}
+    `replaceable` files need no `force`. With `make_folders`, missing folders are made, and removed again on failure.
+    """
+
+    def __init__(
+        self,
+        inputs: Iterable[object],
+        force: bool,
+        replaceable: Collection[Path] = (),
+        make_folders: bool = False,
+        draft_prefix: str = DRAFT_PREFIX,
+    ) -> None:
+        self._inputs = {_identity(path) for path in inputs if isinstance(path, Path) and path.exists()}
+        self._force, self._replaceable, self._make_folders, self._prefix = (
+            force,
+            replaceable,
+            make_folders,
+            draft_prefix,
+        )
+        self._claimed: dict[Path, Path] = {}  # by resolved path
+        self._drafts: dict[Path, Path] = {}  # for each folder
+        self._made: list[Path] = []
+        self._first: Path | None = None
 
     def __enter__(self) -> Self:
-        for number, path in enumerate(self._paths):
-            self._check(path, self._paths[:number])
-        with ExitStack() as stack:
-            for path in self._paths:
-                with _naming(path):
-                    self._drafts[path] = stack.enter_context(atomic_path(path))
-            self._stack = stack.pop_all()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._stack.__exit__(kind, error, trace)
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is None:
+                self._commit()
+        finally:
+            for folder in self._drafts.values():
+                shutil.rmtree(folder, ignore_errors=True)
+            for folder in reversed(self._made) if kind else []:
+                with suppress(OSError):  # it holds something
+                    folder.rmdir()
 
-    def write(self, path: Path, writer: Callable[[Path], object]) -> None:
-        with _naming(path):
-            writer(self._drafts[path])
+    def claim(self, *paths: Path | None) -> None:
+        """Check that these can be written."""
+        for path in filter(None, paths):
+            if (resolved := path.parent.resolve() / path.name) in self._claimed:
+                raise InputError(f"{path}: two outputs cannot share this name")
+            with naming(path):
+                self._check(path)
+                self._prepare(path.parent)
+            self._claimed[resolved] = path
 
-    def _check(self, path: Path, earlier: list[Path]) -> None:
-        if any(path.resolve() == other.resolve() for other in earlier):
-            raise InputError(f"{path}: two outputs cannot share this name")
+    def draft(self, path: Path) -> Path:
+        return self._drafts[path.parent] / path.name
+
+    def write(self, path: Path, writer: Callable[[Path], object], first: bool = False) -> None:
+        """`first` puts this file in place before the others."""
+        self._first = path if first else self._first
+        with naming(path):
+            writer(self.draft(path))
+
+    def written(self) -> list[Path]:
+        return [path for path in self._claimed.values() if self.draft(path).exists()]
+
+    def _check(self, path: Path) -> None:
         if path.is_dir():
             raise InputError(f"{path}: it is a folder; give a file name")
-        if path.exists() and any(path.samefile(source) for source in self._inputs):
+        if path.exists() and _identity(path) in self._inputs:
             raise InputError(f"{path}: an output cannot be an input")
-        if os.path.lexists(path) and not self._force:
+        if os.path.lexists(path) and not (self._force or path in self._replaceable):
             raise InputError(f"{path}: it exists; --force replaces it")
+
+    def _prepare(self, folder: Path) -> None:
+        if folder not in self._drafts:
+            if self._make_folders:
+                self._made += reversed([parent for parent in (folder, *folder.parents) if not parent.exists()])
+                folder.mkdir(parents=True, exist_ok=True)
+            self._drafts[folder] = Path(tempfile.mkdtemp(prefix=self._prefix, dir=folder))
+
+    def _commit(self) -> None:
+        written = self.written()
+        for path in written:  # a full disk may show only now, and nothing has been replaced yet
+            with naming(path):
+                flush(self.draft(path))
+                self._check(path)
+        for path in sorted(written, key=lambda path: path != self._first):
+            self.draft(path).replace(path)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming(path: Path) -> Iterator[None]:
     """Errors name the file that the user asked for, not its draft."""
     try:
         yield

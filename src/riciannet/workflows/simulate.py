@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from riciannet.errors import blame
-from riciannet.io import check_format, read_scan, write_scan
+from riciannet.io import check_fit, paths_written, read_on_grid, read_scan, source_files, write_scan
 from riciannet.methods.magnitude import require_magnitude
 from riciannet.physics.simulation import add_noise, central_gain
 from riciannet.workflows.outputs import Outputs
-from riciannet.workflows.single import read_on_grid
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,11 @@ class Simulation:
 
 
 def simulate_file(source: Path, target: Path, noise_map: Path | None, simulation: Simulation, force: bool) -> None:
-    for path in filter(None, (target, noise_map)):
-        check_format(path)
-    with Outputs([target, noise_map], [source, simulation.sigma], force) as outputs:
+    inputs = [file for path in (source, simulation.sigma) if isinstance(path, Path) for file in source_files(path)]
+    with Outputs(inputs, force) as outputs:
+        outputs.claim(*paths_written(target), *(paths_written(noise_map) if noise_map else []))
         scan = read_scan(source)
+        outputs.claim(*check_fit(scan, target))
         clean = scan.voxels
         given = read_on_grid(simulation.sigma, scan) if isinstance(simulation.sigma, Path) else simulation.sigma
         if given is None:
@@ -40,4 +40,4 @@ def simulate_file(source: Path, target: Path, noise_map: Path | None, simulation
             noisy = add_noise(clean, sigma, coils=simulation.coils, band=simulation.band, seed=simulation.seed)
         outputs.write(target, partial(write_scan, scan.with_voxels(noisy)))
         if noise_map:
-            outputs.write(noise_map, partial(write_scan, scan.with_voxels(sigma.astype(np.float32))))
+            outputs.write(noise_map, partial(write_scan, scan.with_map(sigma.astype(np.float32))))

@@ -1,74 +1,173 @@
-"""One scan: denoise it, or estimate its noise."""
+"""One input: denoise the scans in it, or estimate their noise."""
 
-from dataclasses import dataclass
+import itertools
+import shutil
+import time
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from riciannet.api import NoiseSummary, analyse
-from riciannet.errors import blame
-from riciannet.io import check_format, read_scan, write_scan
-from riciannet.io.scan import Scan
-from riciannet.runtime.workers import Progress
-from riciannet.workflows.outputs import Outputs
+from riciannet import __version__
+from riciannet.api import Result, analyse
+from riciannet.errors import InputError, NotMagnitudeError, blame, describe
+from riciannet.io import check_fit, find_parts, part_label, read_on_grid, source_files, write_scan
+from riciannet.io.scan import Part, Scan
+from riciannet.methods import load_method
+from riciannet.runtime.workers import Progress, Workers
+from riciannet.workflows.jobs import Job, Outcome
+from riciannet.workflows.outputs import Outputs, naming
+from riciannet.workflows.plan import Plan, is_dicom_folder, record_path
+from riciannet.workflows.provenance import Record, describe_request
+from riciannet.workflows.report import assess, write_report
 
 
-@dataclass(frozen=True)
-class Settings:
-    sigma: float | Path | None = None
-    mask: Path | None = None
-    method: str | None = "default"  # None only estimates
-    keep_bias: bool = False
-    threads: int | None = None
+def run_job(
+    job: Job, progress: Progress | None = None, turn: AbstractContextManager[Any] | None = None
+) -> list[Outcome]:
+    """Return an outcome for each scan in the source. If none can be done, raise the cause and write nothing.
+
+    `turn` is held while computing, so that other jobs can read and write meanwhile.
+    """
+    if job.settings.method:
+        load_method(job.settings.method, job.settings.device)
+    parts = find_parts(job.source)
+    sources = list(dict.fromkeys(path for part in parts for path in part.files))
+    path = record_path(job)
+    record, request = (Record(path), describe_request(job, sources)) if path else (None, {})
+    replaceable = record.intact_outputs(request) if record and job.in_batch and not job.force else set()
+    if record and record.is_complete(job, replaceable):
+        return _recall(job, record)
+    if record and record.read():
+        replaceable.add(record.path)
+
+    extras = [
+        file
+        for path in (job.settings.mask, job.settings.sigma)
+        if isinstance(path, Path)
+        for file in source_files(path)
+    ]
+    inputs = [*sources, *extras, *job.copies.values(), Path(job.settings.method or "")]
+    with Outputs(inputs, job.force, replaceable, job.in_batch or is_dicom_folder(job), job.draft_prefix) as outputs:
+        run = _Run(job, parts, outputs, Workers(1, progress), turn or nullcontext())
+        outputs.claim(*run.plan.all_files(), path)
+        outcomes = run.finish()
+        if record:
+            drafts = {path: outputs.draft(path) for path in outputs.written()}
+            # First, so that a job which is killed leaves no output that a rerun cannot account for.
+            outputs.write(record.path, lambda draft: record.write(draft, job, request, drafts, outcomes), first=True)
+    return outcomes
 
 
-@dataclass(frozen=True)
-class Targets:
-    image: Path | None = None
-    noise_map: Path | None = None
-    residual: Path | None = None
+def _recall(job: Job, record: Record) -> list[Outcome]:
+    return [
+        Outcome(
+            str(job.source),
+            "up to date" if scan["output"] else "skipped",
+            scan["part"],
+            scan["output"] and str(record.absolute(scan["output"])),
+            "" if scan["output"] else f"{job.source}: {scan['part']}: not a magnitude MR image",
+            scan["noise"],
+            structure=scan["structure"],
+            report=str(job.report or ""),
+        )
+        for scan in record.read()["scans"]
+    ]
 
 
-def process_file(
-    source: Path, targets: Targets, settings: Settings, force: bool = False, progress: Progress | None = None
-) -> list[NoiseSummary]:
-    paths = [path for path in (targets.image, targets.noise_map, targets.residual) if path]
-    for path in paths:
-        check_format(path)
-    with Outputs(paths, [source, settings.mask, settings.sigma], force) as outputs:
-        scan = read_scan(source)
+class _Run:
+    def __init__(
+        self, job: Job, parts: list[Part], outputs: Outputs, workers: Workers, turn: AbstractContextManager[Any]
+    ) -> None:
+        self.job, self.parts, self.outputs, self.turn = job, parts, outputs, turn
+        self.plan = Plan(job, [part for part in parts if part.is_magnitude])
+        self.workers = workers.part(1 / max(len(self.plan.parts), 1))
+        self.errors: list[InputError] = []
+        self.sections: list[dict[str, Any]] = []
+
+    def finish(self) -> list[Outcome]:
+        outcomes = []
+        for _, series in itertools.groupby(self.parts, lambda part: part.series):
+            for_dicom: list[Scan] = []
+            outcomes += [self._attempt(part, for_dicom) for part in series]
+            if for_dicom:
+                self._write_dicom(for_dicom)
+        if len(self.errors) == len(self.parts):
+            raise min(self.errors, key=lambda error: isinstance(error, NotMagnitudeError))
+        for target, source in self.job.copies.items():
+            self.outputs.write(target, partial(shutil.copyfile, source))
+        if self.job.report:
+            self.outputs.write(self.job.report, partial(write_report, self.job, self.sections))
+        return outcomes
+
+    def _attempt(self, part: Part, for_dicom: list[Scan]) -> Outcome:
+        start, source = time.perf_counter(), str(self.job.source)
+        try:
+            scan = part.load()
+            result = self._analyse(part, scan)
+        except InputError as error:
+            self.errors.append(error.with_traceback(None))
+            return Outcome(
+                source,
+                "skipped" if isinstance(error, NotMagnitudeError) else "failed",
+                part.name,
+                message=describe(error),
+            )
+        if self.job.report:
+            self.sections.append({"name": part.name, **assess(scan, result, self.job.settings)})
+        if self.plan.writes_dicom:
+            for_dicom.append(result.image)
+        self._write_files(part, scan, result)
+        return Outcome(
+            source,
+            "denoised",
+            part.name,
+            str(self.plan.path("image", part) or self.plan.path("noise_map", part) or ""),
+            "; ".join(f"{source}: unchanged {volume.skipped}" for volume in result.noise if volume.skipped),
+            [asdict(volume) for volume in result.noise],
+            time.perf_counter() - start,
+            self.sections[-1]["structure"] if self.job.report else None,
+            str(self.job.report or ""),
+        )
+
+    def _analyse(self, part: Part, scan: Scan) -> Result:
+        job, settings = self.job, self.job.settings
+        for role, path in self.plan.files(part).items():
+            self.outputs.claim(*check_fit(scan if role == "image" else scan.with_map(scan.voxels), path))
         sigma = read_on_grid(settings.sigma, scan) if isinstance(settings.sigma, Path) else settings.sigma
         mask = settings.mask and read_on_grid(settings.mask, scan)
-        with blame(source):
-            result = analyse(
+        with self.turn, blame(part_label(job.source, part, len(self.parts))):
+            options: dict[str, Any] = asdict(settings) | {"sigma": sigma, "mask": mask}
+            return analyse(
                 scan,
-                sigma=sigma,
-                mask=mask,
-                method=settings.method,
-                keep_bias=settings.keep_bias,
-                threads=settings.threads,
-                sigma_map=targets.noise_map is not None,
-                progress=progress,
+                **options,
+                sigma_map=bool(job.noise_map or job.report),
+                skip_others=True,
+                progress=self.workers.advance,
             )
-        if targets.image:
-            outputs.write(targets.image, partial(write_scan, result.image))
-        if targets.noise_map:
-            outputs.write(targets.noise_map, partial(write_scan, result.sigma))
-        if targets.residual:
-            outputs.write(targets.residual, partial(write_scan, residual_of(scan, result.image)))
-    return result.noise
+
+    def _write_files(self, part: Part, scan: Scan, result: Result) -> None:
+        for role, path in self.plan.files(part).items():
+            if role == "residual":
+                written = scan.with_map(_subtract_in_place(scan.voxels, result.image.voxels))
+            else:
+                written = result.image if role == "image" else scan.with_map(result.sigma.voxels)
+            self.outputs.write(path, partial(write_scan, written))
+
+    def _write_dicom(self, scans: list[Scan]) -> None:
+        from riciannet.io.dicom.writer import write_series  # pydicom is slow to import
+
+        drafts = {source: self.outputs.draft(target) for source, target in self.plan.dicom_files().items()}
+        with naming(Path(self.job.image or "")):
+            write_series(scans, drafts, f"Denoised by RicianNet {__version__}")
 
 
-def read_on_grid(path: Path, scan: Scan) -> np.ndarray:
-    """A mask or a map, in the scan's axis order."""
-    companion = read_scan(path)
-    with blame(path):
-        return companion.on_grid_of(scan)
-
-
-def residual_of(scan: Scan, denoised: Scan) -> Scan:
-    """Input minus output, and zero where data is missing."""
-    residual = np.zeros_like(scan.voxels)
-    np.subtract(scan.voxels, denoised.voxels, out=residual, where=np.isfinite(scan.voxels))
-    return scan.with_voxels(residual)
+def _subtract_in_place(voxels: np.ndarray, denoised: np.ndarray) -> np.ndarray:
+    """The residual, which is zero where data is missing. The input is needed no more, and may be large."""
+    known = np.isfinite(voxels)
+    residual = np.subtract(voxels, denoised, out=voxels if voxels.flags.writeable else voxels.copy("K"), where=known)
+    residual[~known] = 0
+    return residual

@@ -1,0 +1,164 @@
+"""Each 2-D frame of a file or a folder tree, described alike for classic, enhanced and mosaic images."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom.dataset import Dataset
+from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
+
+from riciannet.errors import InputError, describe
+from riciannet.io.dicom import vendors
+from riciannet.io.dicom.fields import Fields
+from riciannet.io.files import check_claim
+from riciannet.io.kinds import kind_of
+from riciannet.io.scan import check_size
+
+_GROUP_8 = b"\x08\x00"  # how a file without the preamble starts
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    path: Path
+    dataset: Dataset
+    index: int  # among the file's frames
+    shape: tuple[int, int]  # rows, columns
+    position: np.ndarray | None  # of the first pixel, in LPS+ mm
+    orientation: np.ndarray | None  # (2, 3): along a row, and along a column
+    spacing: tuple[float, ...]  # between columns, rows and slices
+    scale: tuple[float, float]  # slope, intercept
+    kind: str | None  # what it is, unless a magnitude MR image
+    echo: tuple[int, float]  # number, time
+    group: tuple[Any, ...]  # what else keeps the frames of a series apart
+    order: tuple[Any, ...]  # in time
+    gradient: tuple[float, ...] | None  # b, and the direction in LPS+
+    time_step: float | None
+    corner: tuple[int, int] = (0, 0)  # in a mosaic
+
+    @property
+    def area(self) -> tuple[slice, ...]:
+        return tuple(slice(start, start + size) for start, size in zip(self.corner, self.shape, strict=True))
+
+
+def read_frames(source: Path) -> list[Frame]:
+    """In a folder, files that are not DICOM images are passed over. A damaged one is an error: it may be a slice."""
+    frames: list[Frame] = []
+    for path in _walk(source) if source.is_dir() else [source]:
+        try:
+            frames += _frames_of(path)
+        except Exception as error:
+            if path == source:
+                raise
+            raise InputError(f"{path.relative_to(source)}: {describe(error)[:200]}") from error
+    if not frames and source.is_dir():
+        raise InputError("the folder holds no DICOM images; for other formats, name the files")
+    if not frames:
+        raise InputError("its suffix is not that of a known format, and it holds no DICOM image")
+    return frames
+
+
+def read_dataset(path: Path, defer: bool = False) -> Dataset:
+    dataset = pydicom.dcmread(path, defer_size=4096 if defer else None, force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit = dataset.original_encoding[0]
+        dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
+    return dataset
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    for root, folders, names in os.walk(folder, onerror=fail):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(root, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if path.is_file() or not path.exists())
+
+
+def _frames_of(path: Path) -> list[Frame]:
+    with path.open("rb") as file:
+        start = file.read(132)
+    marked = start[128:] == b"DICM"
+    if not marked and not start.startswith(_GROUP_8):
+        if len(start) < 132 and path.suffix.lower() in (".dcm", ".ima"):
+            raise InputError("the file is empty or truncated")
+        return []
+    dataset = read_dataset(path, defer=True)
+    if "PixelData" not in dataset:
+        storage = dataset.file_meta.get("MediaStorageSOPClassUID")
+        if marked and (not dataset or "Image Storage" in UID(storage or "").name):
+            raise InputError("the file is truncated: it has no pixel data")
+        return []
+    count = int(dataset.get("NumberOfFrames") or 1)
+    _check_pixel_data(dataset, count, path.stat().st_size)
+    frames = [_describe(path, dataset, index) for index in range(count)]
+    if "MOSAIC" in Fields(dataset).words("ImageType"):
+        return list(_tiles(frames[0]))
+    if count > 1 and "PerFrameFunctionalGroupsSequence" not in dataset:
+        return [replace(frame, position=None) for frame in frames]  # one position cannot serve them all
+    return frames
+
+
+def _check_pixel_data(dataset: Dataset, count: int, size: int) -> None:
+    shape = count, dataset.Rows, dataset.Columns
+    if dataset.file_meta.TransferSyntaxUID.is_compressed or dataset.file_meta.TransferSyntaxUID.is_deflated:
+        check_size(shape)
+        check_claim((count,), 1, size)
+    else:
+        element: Any = dataset.get_item("PixelData", keep_deferred=True)
+        check_claim(shape, dataset.BitsAllocated // 8, min(element.length, size - element.value_tell))
+
+
+def _describe(path: Path, dataset: Dataset, index: int) -> Frame:
+    fields = Fields(dataset, index)
+    orientation = fields.numbers("ImageOrientationPatient", 6)
+    orientation = None if orientation is None or not orientation.any() else orientation.reshape(2, 3)
+    pixel = fields.numbers("PixelSpacing", 2)
+    between = fields.number("SpacingBetweenSlices") or fields.number("SliceThickness")
+    words = fields.words("FrameType") or fields.words("ImageType")
+    modality = dataset.get("Modality") or "MR"
+    kind = kind_of([*words[2:], *fields.words("ComplexImageComponent"), *vendors.kind_words(fields)])
+    gradient = vendors.gradient(fields, orientation)
+    is_trace = bool(gradient and gradient[0] > vendors.LOW_B and not any(gradient[1:]))
+    return Frame(
+        path,
+        dataset,
+        index,
+        (dataset.Rows, dataset.Columns),
+        fields.numbers("ImagePositionPatient", 3),
+        orientation,
+        (*((1.0, 1.0) if pixel is None else (pixel[1], pixel[0])), abs(between)),
+        (fields.number("RescaleSlope") or 1.0, fields.number("RescaleIntercept")),
+        kind if modality == "MR" else f"of the modality {modality}",
+        (int(fields.number("EchoNumbers")), round(fields.number("EchoTime") or fields.number("EffectiveEchoTime"), 2)),
+        (words, is_trace, *vendors.coil(fields)),
+        (
+            fields.number("TemporalPositionIndex") or fields.number("TemporalPositionIdentifier"),
+            fields.number("AcquisitionNumber"),
+            *vendors.volume_order(fields),
+            fields.number("InstanceNumber"),
+            tuple(map(int, fields.words("DimensionIndexValues"))),
+        ),
+        gradient,
+        fields.number("RepetitionTime") / 1000 or None,
+    )
+
+
+def _tiles(mosaic: Frame) -> Iterator[Frame]:
+    """A mosaic's position is that of one large slice with the same centre as its first tile."""
+    count, normal = vendors.mosaic_layout(mosaic.dataset)
+    if mosaic.position is None or mosaic.orientation is None:
+        raise InputError("the mosaic has no position")
+    across = math.ceil(math.sqrt(count))
+    rows, columns = (size // across for size in mosaic.shape)
+    margins = np.array([mosaic.shape[1] - columns, mosaic.shape[0] - rows]) * mosaic.spacing[:2] / 2
+    first, direction = mosaic.position + margins @ mosaic.orientation, np.cross(*mosaic.orientation)
+    step = direction * mosaic.spacing[2] * np.sign(direction @ normal)
+    for number in range(count):
+        corner = number // across * rows, number % across * columns
+        yield replace(mosaic, shape=(rows, columns), position=first + number * step, corner=corner)

@@ -1,0 +1,125 @@
+"""Denoised scans as a new, derived DICOM series."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import ExplicitVRLittleEndian, generate_uid
+
+from riciannet.errors import InputError, blame
+from riciannet.io.dicom.fields import Fields
+from riciannet.io.dicom.frames import Frame, read_dataset
+from riciannet.io.dicom.pixels import decode
+from riciannet.io.dicom.stacks import as_stored
+from riciannet.io.scan import Scan
+
+_SERIES_OFFSET = 10_000  # above the numbers that scanners give
+_SOURCE = ("121322", "DCM", "Source image for image processing operation")
+_FILTERED = ("113087", "DCM", "Smoothing")
+_OUTDATED = (
+    *(f"{end}{what}" for end in ("Smallest", "Largest") for what in ("ImagePixelValue", "PixelValueInSeries")),
+    "IconImageSequence",
+    "ExtendedOffsetTable",
+    "ExtendedOffsetTableLengths",
+    "DigitalSignaturesSequence",
+    "MACParametersSequence",
+    "PlanarConfiguration",
+)
+# The MR Pulse Sequence module and its like, which an enhanced image has only while some of its frames are original.
+_ACQUISITION = (
+    *("PulseSequenceName", "MRAcquisitionType", "EchoPulseSequence", "MultipleSpinEcho", "MultiPlanarExcitation"),
+    *("PhaseContrast", "VelocityEncodingAcquisitionSequence", "TimeOfFlightContrast", "ArterialSpinLabelingContrast"),
+    *("SteadyStatePulseSequence", "EchoPlanarPulseSequence", "SaturationRecovery", "SpectrallySelectedSuppression"),
+    *("OversamplingPhase", "GeometryOfKSpaceTraversal", "RectilinearPhaseEncodeReordering", "CoverageOfKSpace"),
+    *("SegmentedKSpaceTraversal", "NumberOfKSpaceTrajectories", "BulkMotionCompensationTechnique"),
+)
+
+
+def write_series(scans: Sequence[Scan], targets: dict[Path, Path], derivation: str) -> None:
+    """Write the scans that came from one series. `targets` gives the new file for each of their source files."""
+    planes: dict[Path, list[tuple[Frame, np.ndarray]]] = defaultdict(list)
+    for scan in scans:
+        volumes = scan.voxels.reshape(*scan.voxels.shape[:3], -1, order="F")
+        for path, places in scan.header.by_file().items():
+            planes[path] += [(frame, as_stored(volumes[:, :, z, t])) for frame, z, t in places]
+    series = generate_uid(None)
+    for path, changes in planes.items():
+        dataset = read_dataset(path)
+        with blame(path):
+            _replace_pixels(dataset, changes)
+        _mark_derived(dataset, {frame.index for frame, _ in changes}, series, derivation)
+        pydicom.dcmwrite(targets[path], dataset, enforce_file_format=True)
+
+
+def _replace_pixels(dataset: Dataset, changes: list[tuple[Frame, np.ndarray]]) -> None:
+    """The source's scaling is kept, so that the values and windows of both series compare."""
+    stored = decode(dataset)
+    stored = stored.astype(stored.dtype.newbyteorder("<"))
+    for frame, plane in changes:
+        levels = np.round((plane.astype(np.float64) - frame.scale[1]) / frame.scale[0])
+        if levels.min() < np.iinfo(stored.dtype).min or levels.max() > np.iinfo(stored.dtype).max:
+            raise InputError("the denoised values do not fit this file's scaling: write NIfTI instead")
+        stored[frame.index][frame.area] = levels
+    magnitude_bits = dataset.BitsStored - dataset.PixelRepresentation
+    if int(stored.max()) >= 2**magnitude_bits or int(stored.min()) < -(2**magnitude_bits):
+        dataset.BitsStored, dataset.HighBit = dataset.BitsAllocated, dataset.BitsAllocated - 1
+    if dataset.SamplesPerPixel > 1:
+        dataset.SamplesPerPixel, dataset.PhotometricInterpretation = 1, "MONOCHROME2"
+    dataset.add_new("PixelData", "OW" if stored.itemsize > 1 else "OB", stored.tobytes())
+    if not dataset.file_meta.TransferSyntaxUID.is_little_endian:
+        dataset.walk(lambda *_: None)  # parses every element, so that it can be written in the other byte order
+        dataset.set_original_encoding(None, None)
+    dataset.preamble, dataset.file_meta = None, FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+
+
+def _mark_derived(dataset: Dataset, changed: set[int], series: str, derivation: str) -> None:
+    source = {"ReferencedSOPClassUID": dataset.SOPClassUID, "ReferencedSOPInstanceUID": dataset.SOPInstanceUID}
+    described = {"DerivationDescription": derivation, "DerivationCodeSequence": [_code(_FILTERED)]}
+
+    def origin(**more: Any) -> dict[str, Any]:
+        reference = _item(**source, PurposeOfReferenceCodeSequence=[_code(_SOURCE)], **more)
+        return described | {"SourceImageSequence": [reference]}
+
+    is_enhanced = "Enhanced" in dataset.SOPClassUID.name
+    frames = dataset.get("PerFrameFunctionalGroupsSequence", [])
+    if frames:
+        for shared in dataset.get("SharedFunctionalGroupsSequence", []):
+            shared.pop("DerivationImageSequence", None)
+            if (types := shared.pop("MRImageFrameTypeSequence", None)) is not None:
+                for groups in frames:
+                    groups.MRImageFrameTypeSequence = copy.deepcopy(types.value)
+        for index, groups in enumerate(frames):
+            groups.DerivationImageSequence = [_item(**origin(ReferencedFrameNumber=index + 1))] * (index in changed)
+            for frame_type in groups.get("MRImageFrameTypeSequence", []) if index in changed else []:
+                frame_type.FrameType[0] = "DERIVED"
+        source_series = _item(SeriesInstanceUID=dataset.SeriesInstanceUID, ReferencedSOPSequence=[_item(**source)])
+        evidence = _item(StudyInstanceUID=dataset.StudyInstanceUID, ReferencedSeriesSequence=[source_series])
+        dataset.SourceImageEvidenceSequence = [evidence]
+    else:
+        dataset.update(_item(**origin()))
+    later = list(Fields(dataset).words("ImageType")[1:]) or ["SECONDARY"]
+    dataset.ImageType = ["MIXED" if len(changed) < len(frames) else "DERIVED", *later]
+    dataset.SeriesInstanceUID, dataset.SOPInstanceUID = series, generate_uid(None)
+    dataset.SeriesNumber = int(dataset.get("SeriesNumber") or 0) + _SERIES_OFFSET
+    dataset.SeriesDescription = f"{str(dataset.get('SeriesDescription') or '')[:55]} denoised".strip()
+    dataset.InstanceCreationDate, dataset.InstanceCreationTime = datetime.now().strftime("%Y%m%d %H%M%S").split()
+    for keyword in _OUTDATED + _ACQUISITION * (is_enhanced and dataset.ImageType[0] == "DERIVED"):
+        dataset.pop(keyword, None)
+
+
+def _item(**attributes: Any) -> Dataset:
+    item = Dataset()
+    for keyword, value in attributes.items():
+        setattr(item, keyword, value)
+    return item
+
+
+def _code(code: tuple[str, str, str]) -> Dataset:
+    return _item(CodeValue=code[0], CodingSchemeDesignator=code[1], CodeMeaning=code[2])

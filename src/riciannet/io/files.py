@@ -1,0 +1,70 @@
+"""What the readers share: finding a file's companions, and holding a header to its word."""
+
+import importlib
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from nibabel.openers import ImageOpener
+
+from riciannet.errors import InputError
+from riciannet.io.scan import check_size
+
+INSTALL_FORMATS = "in a clone of riciannet, run pip install '.[formats]'"
+
+_COMPRESSED = (".gz", ".mgz", ".bz2")
+_PLAUSIBLE_COMPRESSION = 20
+
+
+def require(module: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(f"this format needs the package {module}: {INSTALL_FORMATS}") from error
+
+
+def companion(path: Path, own_suffix: str, *suffixes: str) -> Path | None:
+    """The file beside `path` that has one of `suffixes`, in any letter case, in place of `own_suffix`."""
+    stem = path.name[: path.name.lower().rindex(own_suffix)]
+    siblings = [other for other in path.parent.iterdir() if other.name.startswith(stem)]
+    found = (other for suffix in suffixes for other in siblings if other.name[len(stem) :].lower() == suffix)
+    return next(found, None)
+
+
+def required_companion(path: Path, own_suffix: str, *suffixes: str) -> Path:
+    if (found := companion(path, own_suffix, *suffixes)) is None:
+        raise InputError(f"its {suffixes[0]} file is missing")
+    return found
+
+
+def check_claim(shape: tuple[int, ...], voxel_bytes: int, available: int) -> None:
+    """Refuse a header that is past the size limit, or that claims more than the bytes there are."""
+    check_size(shape)
+    if (claimed := math.prod(map(int, shape)) * voxel_bytes) > available:
+        raise InputError(f"the file is truncated or its header is wrong: it claims {claimed:,} bytes of voxels")
+
+
+def check_file_holds(path: Path, shape: tuple[int, ...], voxel_bytes: int, offset: int = 0) -> None:
+    check_size(shape)
+    size = path.stat().st_size
+    if path.name.lower().endswith(_COMPRESSED):
+        size *= _PLAUSIBLE_COMPRESSION
+        if math.prod(map(int, shape)) * voxel_bytes > size - offset:
+            with ImageOpener(str(path)) as file:
+                size = _read_to_end(file)
+    check_claim(shape, voxel_bytes, size - offset)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """A file that may be compressed. It is read to its end at last, which is where gzip checks for damage."""
+    with ImageOpener(str(path)) as file:
+        yield file.fobj
+        _read_to_end(file)
+
+
+def _read_to_end(file: Any) -> int:
+    return sum(map(len, iter(lambda: file.read(2**20), b"")))

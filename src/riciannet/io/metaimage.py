@@ -1,0 +1,90 @@
+"""ITK's MetaImage."""
+
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from riciannet.errors import InputError
+from riciannet.io import files
+from riciannet.io.scan import LPS_TO_RAS, Part, Scan, as_grey, as_voxels
+
+_BEST_DEFLATE = 1032  # to 1
+_STANDARD_ERROR = threading.Lock()
+
+
+def find(path: Path) -> list[Part]:
+    files.require("SimpleITK")
+    # ITK does not tell which file holds the voxels. The header's last field does.
+    with path.open("rb") as file:
+        header, _, rest = file.read(2**16).partition(b"ElementDataFile")
+    data = path.parent / os.fsdecode(rest.partition(b"\n")[0].strip(b" =\t\r"))
+    paths = (path, data) if rest and data.name.upper() != "LOCAL" else (path,)
+    ratio = _BEST_DEFLATE if b"compresseddata=t" in header.lower().replace(b" ", b"") else 1
+    return [Part("", paths, lambda: _read(path, ratio * paths[-1].stat().st_size))]
+
+
+def write(scan: Scan, path: Path) -> None:
+    itk = files.require("SimpleITK")
+    voxels = scan.volumes
+    grid, axes = LPS_TO_RAS @ scan.grid, voxels.ndim
+    spacing, direction = np.linalg.norm(grid[:3, :3], axis=0), np.eye(axes)
+    direction[:3, :3] = grid[:3, :3] / spacing
+    image = itk.GetImageFromArray(voxels.T, isVector=False)
+    image.SetSpacing([*spacing, scan.time_step or 1.0][:axes])
+    image.SetOrigin([*grid[:3, 3], 0.0][:axes])
+    image.SetDirection(direction.ravel())
+    # ITK takes only a suffix in lower case.
+    written = path.with_suffix(path.suffix.lower())
+    with _complaints_as_errors():
+        itk.WriteImage(image, str(written))
+    written.rename(path)
+    if (data_path(path) if written.suffix == ".mhd" else path).stat().st_size < voxels.nbytes:
+        raise OSError("the disk did not take the whole file")
+
+
+def data_path(path: Path) -> Path:
+    return path.with_suffix(".raw")
+
+
+def _read(path: Path, available: int) -> Scan:
+    itk = files.require("SimpleITK")
+    with _complaints_as_errors():
+        reader = itk.ImageFileReader()
+        reader.SetImageIO("MetaImageIO")
+        reader.SetFileName(str(path))
+        reader.ReadImageInformation()
+        files.check_claim(reader.GetSize(), reader.GetNumberOfComponents(), available)
+        image = reader.Execute()
+    array, axes = itk.GetArrayFromImage(image).T, image.GetDimension()
+    if (channels := image.GetNumberOfComponentsPerPixel()) > 1 and array.ndim > axes:
+        array = np.moveaxis(array, 0, -1)
+        is_colour = channels in (3, 4) and array.dtype == np.uint8
+        array = as_grey(array) if is_colour else array[:, :, None] if axes == 2 else array
+    space, affine = min(axes, 3), np.eye(4)
+    affine[:space, :space] = (np.reshape(image.GetDirection(), (axes, axes)) * image.GetSpacing())[:space, :space]
+    affine[:space, 3] = image.GetOrigin()[:space]
+    return Scan.placed(as_voxels(array), LPS_TO_RAS @ affine, time_step=image.GetSpacing()[3] if axes > 3 else None)
+
+
+@contextmanager
+def _complaints_as_errors() -> Iterator[None]:
+    """ITK's MetaIO reports damaged data only by printing to the process's standard error, and then goes on."""
+    with _STANDARD_ERROR, tempfile.TemporaryFile() as capture:
+        sys.stderr.flush()
+        original = os.dup(2)
+        os.dup2(capture.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+            capture.seek(0)
+            complaints = capture.read().decode(errors="replace").splitlines()
+            if own := [line for line in complaints if line.startswith(("Meta", "Uncompress"))]:
+                raise InputError(f"it is damaged or truncated ({own[0]})")

@@ -1,0 +1,24 @@
+"""FreeSurfer's MGH and MGZ."""
+
+from pathlib import Path
+
+import nibabel as nib
+from nibabel.fileholders import FileHolder
+
+from riciannet.io import files
+from riciannet.io.nibabel_images import from_nibabel, to_nibabel
+from riciannet.io.scan import Part, Scan
+
+
+def find(path: Path) -> list[Part]:
+    def load() -> Scan:
+        with files.opened(path) as file:
+            image = nib.MGHImage.from_file_map({"image": FileHolder(fileobj=file)}, mmap=False)
+            files.check_file_holds(path, image.shape, image.get_data_dtype().itemsize, image.header.get_data_offset())
+            return from_nibabel(image)
+
+    return [Part("", (path,), load)]
+
+
+def write(scan: Scan, path: Path) -> None:
+    to_nibabel(scan, nib.MGHImage).to_file_map({"image": FileHolder(str(path))})

@@ -1,0 +1,97 @@
+"""NRRD, attached or detached."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import nrrd
+import numpy as np
+
+from riciannet.errors import InputError, NotMagnitudeError
+from riciannet.io.scan import LPS_TO_RAS, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
+
+_SIGNS = {
+    **dict.fromkeys(["right-anterior-superior", "ras"], (1, 1, 1)),
+    **dict.fromkeys(["left-anterior-superior", "las"], (-1, 1, 1)),
+}  # as in ITK, any other space counts as left-posterior-superior
+_MILLIMETRES = {"m": 1e3, "cm": 10.0, "um": 1e-3, "µm": 1e-3, "micron": 1e-3, "microns": 1e-3}
+_SPATIAL_KINDS = ("domain", "space", "???", "none")
+
+
+def find(path: Path) -> list[Part]:
+    header = nrrd.read_header(str(path))
+    detached = header.get("data file", header.get("datafile"))
+    return [Part("", (path, path.parent / detached) if detached else (path,), lambda: _read(path, header))]
+
+
+def write(scan: Scan, path: Path) -> None:
+    voxels, grid = scan.volumes, LPS_TO_RAS @ scan.grid
+    series = voxels.ndim > 3
+    header: dict[str, Any] = {
+        "space": "left-posterior-superior",
+        "space directions": np.vstack([grid[:3, :3].T, np.full((int(series), 3), np.nan)]),
+        "space origin": grid[:3, 3],
+        "space units": ["mm"] * 3,
+        "kinds": ["domain"] * 3 + ["list"] * series,
+    }
+    if series and scan.time_step:
+        header |= {"spacings": [np.nan] * 3 + [scan.time_step], "units": ["", "", "", "s"]}
+    if isinstance(scan.header, dict):
+        header |= scan.header
+    # pynrrd detaches the data only for a suffix in lower case.
+    written = path.with_suffix(path.suffix.lower())
+    nrrd.write(str(written), voxels, header, compression_level=1)
+    written.rename(path)
+
+
+def data_path(path: Path) -> Path:
+    return path.with_suffix(".raw.gz")
+
+
+def _read(path: Path, header: dict[str, Any]) -> Scan:
+    check_size(tuple(header["sizes"]))
+    if any(key.startswith("Segment0_") for key in header):
+        raise NotMagnitudeError("not a magnitude image: it is a segmentation")
+    array = nrrd.read(str(path))[0]
+    kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * array.ndim)]
+    directions = [np.full(3, np.nan) if row is None else row for row in header.get("space directions", [])]
+    spatial = [axis for axis, kind in enumerate(kinds) if kind in _SPATIAL_KINDS]
+    spatial = [axis for axis in spatial if not directions or np.isfinite(directions[axis]).all()][:3]
+    others = [axis for axis in range(array.ndim) if axis not in spatial]
+    array = array.transpose(spatial + others)
+    if others and kinds[others[-1]].endswith("color"):
+        array, others = as_grey(array), others[:-1]
+    elif others and kinds[others[-1]] == "complex":
+        array, others = np.hypot(array[..., 0], array[..., 1]), others[:-1]
+    elif others and ("matrix" in kinds[others[-1]] or kinds[others[-1]] in ("3-vector", "covariant-vector")):
+        raise NotMagnitudeError(f"not a magnitude image: it holds a {kinds[others[-1]]} in each voxel")
+    if len(spatial) < 2:
+        raise InputError("it has fewer than two axes of space")
+    voxels = as_voxels(array[:, :, None] if others and len(spatial) == 2 else array)
+
+    spacings = header.get("spacings", np.full(len(kinds), np.nan))
+    seconds = (
+        {"s": 1.0, "sec": 1.0, "ms": 1e-3}.get(header["units"][others[0]]) if others and "units" in header else None
+    )
+    time_step = float(seconds * spacings[others[0]]) if seconds and spacings[others[0]] > 0 else None
+    if not directions:
+        return Scan(voxels, checked_sizes(spacings[spatial]), time_step=time_step)
+    signs = np.array(_SIGNS.get(header.get("space", "").lower().removesuffix("-time"), (-1, -1, 1)))
+    affine = _affine([directions[axis] for axis in spatial], header.get("space origin", [0, 0, 0]))
+    affine[:3] *= signs[:, None] * _MILLIMETRES.get(header.get("space units", ["mm"])[0], 1.0)
+    return replace(Scan.placed(voxels, affine, time_step=time_step), header=_diffusion_fields(header, signs))
+
+
+def _affine(directions: list[np.ndarray], origin: Any) -> np.ndarray:
+    columns = [np.pad(np.nan_to_num(vector[:3]), (0, 3 - len(vector[:3]))) for vector in (*directions, origin)]
+    if len(directions) == 2:
+        normal = np.cross(columns[0], columns[1])
+        columns.insert(2, normal / np.linalg.norm(normal))
+    return np.vstack([np.transpose(columns), [0, 0, 0, 1]])
+
+
+def _diffusion_fields(header: dict[str, Any], signs: np.ndarray) -> dict[str, Any] | None:
+    """What a NRRD output needs to stay a diffusion series, with its frame turned to the space that we write."""
+    fields = {key: value for key, value in header.items() if key.startswith("DWMRI_") or key == "modality"}
+    frame = header.get("measurement frame", np.eye(3)) * signs * np.diag(LPS_TO_RAS)[:3]
+    return fields | {"measurement frame": frame} if fields else None

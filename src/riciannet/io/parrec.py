@@ -1,0 +1,46 @@
+"""Philips's PAR/REC, in displayed values."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from nibabel.fileholders import FileHolder
+from nibabel.parrec import PARRECImage
+
+from riciannet.errors import InputError, NotMagnitudeError
+from riciannet.io import files
+from riciannet.io.nibabel_images import from_nibabel
+from riciannet.io.scan import Part, Scan
+
+_KINDS = {0: "", 1: "real", 2: "imaginary", 3: "phase"}  # by image_type_mr
+
+
+def find(path: Path) -> list[Part]:
+    own = path.suffix.lower()
+    header, data = (files.required_companion(path, own, suffix) for suffix in (".par", ".rec"))
+    holders = {"header": FileHolder(str(header)), "image": FileHolder(str(data))}
+    image = PARRECImage.from_file_map(holders, mmap=False, strict_sort=True)
+    files.check_file_holds(data, image.shape, image.get_data_dtype().itemsize)
+    rows = image.header.image_defs[image.header.get_sorted_slice_indices()].reshape(-1, image.shape[2])
+    labels = np.stack([rows["image_type_mr"], rows["echo number"]], -1)
+    if (labels != labels[:, :1]).any():
+        raise InputError("its slices do not form whole volumes of one kind")
+    kinds = [tuple(label) for label in labels[:, 0].tolist()]
+    several_echoes = len({echo for _, echo in kinds}) > 1
+    parts = []
+    for kind, echo in dict.fromkeys(kinds):
+        name = "_".join(filter(None, [f"e{echo}" * several_echoes, _KINDS.get(kind, f"map{kind}")]))
+        chosen = [volume for volume, label in enumerate(kinds) if label == (kind, echo)]
+        parts.append(Part(name, (header, data), partial(_load, image, kind, chosen), not kind))
+    return parts
+
+
+def _load(image: Any, kind: int, volumes: list[int]) -> Scan:
+    if kind:
+        raise NotMagnitudeError(f"not a magnitude image: its type is {_KINDS.get(kind, 'a derived map')}")
+    scan = from_nibabel(image)
+    if scan.voxels.ndim > 3 and len(volumes) < scan.voxels.shape[3]:
+        scan = scan.with_voxels(scan.voxels[..., volumes])
+    return replace(scan, voxels=scan.volumes, header=None)

@@ -1,0 +1,83 @@
+"""TIFF pictures and stacks, written as ImageJ hyperstacks. Their columns are a scan's first axis."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from riciannet.errors import InputError
+from riciannet.io import files, pictures
+from riciannet.io.scan import Part, Scan, as_grey, as_voxels, check_size, checked_sizes
+
+_MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "µm": 1e-3, "\\u00B5m": 1e-3, "micron": 1e-3}
+
+
+def find(path: Path) -> list[Part]:
+    return [Part("", (path,), lambda: _read(path))]
+
+
+def write(scan: Scan, path: Path) -> None:
+    """A picture keeps its grey levels; other values are written as float32."""
+    stack = scan.volumes.T
+    levels = pictures.as_levels(stack, scan.picture_type)
+    metadata = {
+        "axes": "TZYX"[-stack.ndim :],
+        "unit": "mm",
+        "spacing": scan.voxel_size[2],
+        "Properties": {pictures.NOTES_KEY: json.dumps(pictures.notes_of(scan))},
+    }
+    if scan.time_step:
+        metadata["finterval"] = scan.time_step
+    resolution = 1 / scan.voxel_size[0], 1 / scan.voxel_size[1]
+    tifffile.imwrite(path, stack if levels is None else levels, imagej=True, resolution=resolution, metadata=metadata)
+
+
+def _read(path: Path) -> Scan:
+    with tifffile.TiffFile(path) as file:
+        first, imagej = file.pages.first, file.imagej_metadata or {}
+        levels, axes = _read_stack(file, path.stat().st_size)
+        if ("S" in axes and first.photometric != tifffile.PHOTOMETRIC.MINISBLACK) or first.extrasamples[-1:] in (
+            (1,),
+            (2,),
+        ):
+            levels, axes = as_grey(np.moveaxis(levels, axes.index("S"), -1)), axes.replace("S", "")
+        if first.photometric == tifffile.PHOTOMETRIC.PALETTE and not imagej:  # ImageJ's is only for display
+            levels = (as_grey(np.asarray(first.colormap).T[levels]) >> 8).astype(np.uint8)
+        elif first.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not imagej:
+            levels = 2**first.bitspersample - 1 - levels
+        unit = _MILLIMETRES.get(imagej.get("unit", ""))
+        sizes = (
+            [unit / first.resolution[0], unit / first.resolution[1], unit * imagej.get("spacing", 0)] if unit else []
+        )
+
+    # Planes with no stated meaning are slices; time points and channels are volumes.
+    slices = [name for name in axes if name == "Z"] or [name for name in axes[::-1] if name not in "XYTC"][:1]
+    order = ["X", "Y", *slices]
+    levels = levels.transpose([*map(axes.index, order), *(axis for axis, name in enumerate(axes) if name not in order)])
+    voxels = as_voxels(levels[:, :, None] if not slices and levels.ndim > 2 else levels)
+    kind = levels.dtype.type if levels.dtype.type in (np.uint8, np.uint16) else None
+    scan = Scan(voxels, checked_sizes(sizes), time_step=imagej.get("finterval"), picture_type=kind)
+    return pictures.annotated(scan, json.loads(imagej.get("Properties", {}).get(pictures.NOTES_KEY, "{}")))
+
+
+def _read_stack(file: Any, size: int) -> tuple[np.ndarray, str]:
+    """tifffile reads what it can of a truncated stack, so its end is checked here."""
+    series, first = file.series, file.pages.first
+    if len({(part.shape, part.dtype) for part in series}) > 1:
+        raise InputError("its pages differ in size or type")
+    shape = (len(series), *series[0].shape)
+    check_size(shape)
+    if first.compression == tifffile.COMPRESSION.NONE:
+        files.check_claim(shape, first.bitspersample // 8, size)
+    elif not find_spec("imagecodecs"):
+        raise InputError(f"a compressed TIFF needs the package imagecodecs: {files.INSTALL_FORMATS}")
+    file.filehandle.seek(file.pages.next_page_offset)
+    planes = np.prod(shape) // first.size
+    if any(file.filehandle.read(file.tiff.offsetsize)) or planes < (file.imagej_metadata or {}).get("images", 1):
+        raise InputError("the file is truncated")
+    if len(series) == 1:
+        return series[0].asarray(), series[0].axes
+    return np.stack([part.asarray() for part in series]), "I" + series[0].axes

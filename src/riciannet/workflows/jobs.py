@@ -1,0 +1,55 @@
+"""What is to be done to one input, and what came of it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import Any, Literal
+
+from riciannet.atomic import DRAFT_PREFIX
+
+
+@dataclass(frozen=True)
+class Settings:
+    sigma: float | Path | None = None
+    mask: Path | None = None
+    method: str | None = "default"  # None only estimates
+    keep_bias: bool = False
+    threads: int | None = None
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where the source holds several scans, each one's name is added to the names of its outputs."""
+
+    source: Path
+    image: Path | None = None  # DICOM if it is a folder, or ends in .dcm
+    noise_map: Path | None = None
+    residual: Path | None = None
+    report: Path | None = None
+    settings: Settings = Settings()
+    force: bool = False
+    in_batch: bool = False  # its folders are then made, and a finished job is not done again
+    record: Path | None = None  # of the provenance; by default beside the first output
+    metadata: dict[str, Any] = field(default_factory=dict)  # further fields for that file
+    copies: dict[Path, Path] = field(default_factory=dict)  # files that go along, each by its new path
+    draft_prefix: str = DRAFT_PREFIX
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one scan."""
+
+    source: str
+    status: Literal["denoised", "up to date", "skipped", "failed"]
+    part: str = ""
+    output: str = ""
+    message: str = ""
+    noise: list[dict[str, Any]] = field(default_factory=list)  # a `NoiseSummary` for each volume
+    seconds: float = 0.0
+    structure: float | None = None  # the share of tissue whose residual is flagged, if a report was made
+    report: str = ""
+
+    def typical(self, quantity: str) -> float | None:
+        """The median of 'sigma' or 'snr' over the volumes that had noise."""
+        return median([volume[quantity] for volume in self.noise if volume["sigma"]] or [0.0]) if self.noise else None

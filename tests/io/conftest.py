@@ -1,0 +1,43 @@
+import subprocess
+
+import nibabel as nib
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def dcm2niix(program, tmp_path_factory):
+    """Convert a folder, and return the paths of its NIfTI files."""
+
+    def convert(source):
+        folder = tmp_path_factory.mktemp("dcm2niix")
+        subprocess.run(
+            [program("dcm2niix"), "-p", "n", "-f", "%s", "-o", folder, source], check=True, capture_output=True
+        )
+        return sorted(folder.glob("*.nii"))
+
+    return convert
+
+
+@pytest.fixture
+def assert_same_image():
+    """Equal values at equal places, in whatever order the axes are stored."""
+
+    def check(scan, path, atol=0.0):
+        ours, theirs = map(nib.as_closest_canonical, (nib.Nifti1Image(scan.voxels, scan.affine), nib.load(path)))
+        np.testing.assert_allclose(ours.affine, theirs.affine, atol=0.01)
+        np.testing.assert_allclose(ours.get_fdata(), theirs.get_fdata(), rtol=1e-5, atol=atol)
+
+    return check
+
+
+@pytest.fixture
+def dicom_errors(program):
+    def errors(paths):
+        runs = (
+            subprocess.run([program("dciodvfy"), path], capture_output=True, text=True, errors="replace")
+            for path in paths
+        )
+        return {line for run in runs for line in run.stderr.splitlines() if line.startswith("Error")}
+
+    return errors
