@@ -15,6 +15,9 @@ test: $(VENV)/.installed-test
 
 benchmark: $(VENV)/.installed-benchmark
 	$(BIN)/python benchmarks/speed.py $(HEAD)
+	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/files.py $(DICOM)
+	$(BIN)/python benchmarks/batch.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from riciannet.physics.noise import expected_magnitude
-from riciannet.physics.spectrum import BANDS
 
-_SIDE = 3 * BANDS  # of the squares that are judged, in each slice
+FLAG_SHARE = 0.02  # of tissue: chance alone flags far less
+
+_SIDE = 12  # of the squares that are judged, in each slice
 _STANDARD_ERRORS = 4.0
 _LEAST_SNR = 2.0
 

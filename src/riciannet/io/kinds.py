@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +25,10 @@ _NAMES = re.compile(
 )
 
 
-def kind_of(words: Iterable[str]) -> str | None:
+@lru_cache
+def kind_of(*words: str) -> str | None:
     """What the words say that an image is, unless that is a magnitude."""
-    words = [str(word).strip().upper() for word in words]
+    words = tuple(word.strip().upper() for word in words)
     return next((kind for kind, pattern in _KINDS.items() if any(re.fullmatch(pattern, word) for word in words)), None)
 
 
@@ -44,7 +45,7 @@ def require_plain_scan(scan: Scan, stem: Path) -> None:
 def _sidecar_cause(path: Path) -> str:
     try:
         fields = json.loads(path.read_bytes())
-        modality, kind = fields.get("Modality", "MR"), kind_of(fields.get("ImageType", []))
+        modality, kind = fields.get("Modality", "MR"), kind_of(*fields.get("ImageType", []))
     except (OSError, ValueError, AttributeError, TypeError):  # no sidecar, or some other JSON file
         return ""
     if str(modality).upper() in ("CT", "PT", "NM", "US", "CR", "DX", "MG", "XA"):

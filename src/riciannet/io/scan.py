@@ -80,7 +80,7 @@ class Part:
     files: tuple[Path, ...]
     load: Callable[[], Scan]
     is_magnitude: bool = True  # as far as is known before loading
-    series: str | None = None  # the same for the parts of one DICOM series
+    series: object = None  # the same for the parts of one DICOM series
 
 
 def checked_sizes(sizes: Any) -> tuple[float, ...]:

@@ -10,7 +10,7 @@ from riciannet.runtime.workers import Workers
 
 Region = tuple[slice, ...]
 
-TILE_VOXELS = 600_000  # about 300 MB a thread for the default model
+TILE_VOXELS = 380_000  # about 180 MB a thread for the default model
 
 
 def run_in_tiles(

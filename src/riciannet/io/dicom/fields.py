@@ -1,14 +1,22 @@
 """Looking up one frame's attributes, wherever its kind of DICOM file keeps them."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 
 _tag = cache(Tag)
+
+
+@lru_cache(maxsize=1024)
+def _value(raw: RawDataElement) -> Any:
+    """Parsing is slow, and the files of a series have most values in common."""
+    element = convert_raw_data_element(raw)
+    return None if element.is_empty else element.value
 
 
 class Fields:
@@ -28,8 +36,14 @@ class Fields:
 
     def get(self, key: str | int) -> Any:
         tag = _tag(key)
-        element = self._owners.get(tag, self.dataset).get(tag)
-        return None if element is None or element.is_empty else element.value
+        owner = self._owners.get(tag, self.dataset)
+        element = owner.get_item(tag)
+        if element is None:
+            return None
+        # A private element of unstated type needs its data set to be understood.
+        if isinstance(element, RawDataElement) and not (tag.is_private and element.VR in (None, "UN")):
+            return _value(element._replace(value_tell=0))
+        return None if owner[tag].is_empty else owner[tag].value
 
     def values(self, key: str | int) -> list[Any]:
         value = self.get(key)

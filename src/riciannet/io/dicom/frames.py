@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ from riciannet.io.files import check_claim
 from riciannet.io.kinds import kind_of
 from riciannet.io.scan import check_size
 
+Layouts = dict[Any, tuple[int, int]]  # of the mosaics of each series: their header is slow to parse
+
 _GROUP_8 = b"\x08\x00"  # how a file without the preamble starts
 
 
@@ -26,6 +29,7 @@ _GROUP_8 = b"\x08\x00"  # how a file without the preamble starts
 class Frame:
     path: Path
     dataset: Dataset
+    series: tuple[int, str]  # number, UID
     index: int  # among the file's frames
     shape: tuple[int, int]  # rows, columns
     position: np.ndarray | None  # of the first pixel, in LPS+ mm
@@ -38,19 +42,27 @@ class Frame:
     order: tuple[Any, ...]  # in time
     gradient: tuple[float, ...] | None  # b, and the direction in LPS+
     time_step: float | None
-    corner: tuple[int, int] = (0, 0)  # in a mosaic
+    tiles: int = 1  # the slices that it holds: a mosaic has many, in a square
+    direction: int = 1  # in which they follow each other along the normal
 
     @property
-    def area(self) -> tuple[slice, ...]:
-        return tuple(slice(start, start + size) for start, size in zip(self.corner, self.shape, strict=True))
+    def areas(self) -> list[tuple[slice, slice]]:
+        return _areas(self.tiles, *self.shape)
+
+
+@lru_cache
+def _areas(tiles: int, rows: int, columns: int) -> list[tuple[slice, slice]]:
+    places = (divmod(tile, math.ceil(math.sqrt(tiles))) for tile in range(tiles))
+    return [np.s_[y * rows : (y + 1) * rows, x * columns : (x + 1) * columns] for y, x in places]
 
 
 def read_frames(source: Path) -> list[Frame]:
     """In a folder, files that are not DICOM images are passed over. A damaged one is an error: it may be a slice."""
     frames: list[Frame] = []
+    layouts: Layouts = {}
     for path in _walk(source) if source.is_dir() else [source]:
         try:
-            frames += _frames_of(path)
+            frames += _frames_of(path, layouts)
         except Exception as error:
             if path == source:
                 raise
@@ -80,8 +92,8 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.is_file() or not path.exists())
 
 
-def _frames_of(path: Path) -> list[Frame]:
-    with path.open("rb") as file:
+def _frames_of(path: Path, layouts: Layouts) -> list[Frame]:
+    with path.open("rb", buffering=0) as file:
         start = file.read(132)
     marked = start[128:] == b"DICM"
     if not marked and not start.startswith(_GROUP_8):
@@ -97,8 +109,8 @@ def _frames_of(path: Path) -> list[Frame]:
     count = int(dataset.get("NumberOfFrames") or 1)
     _check_pixel_data(dataset, count, path.stat().st_size)
     frames = [_describe(path, dataset, index) for index in range(count)]
-    if "MOSAIC" in Fields(dataset).words("ImageType"):
-        return list(_tiles(frames[0]))
+    if "MOSAIC" in frames[0].group[0]:
+        return [_as_mosaic(frame, layouts) for frame in frames]
     if count > 1 and "PerFrameFunctionalGroupsSequence" not in dataset:
         return [replace(frame, position=None) for frame in frames]  # one position cannot serve them all
     return frames
@@ -121,13 +133,14 @@ def _describe(path: Path, dataset: Dataset, index: int) -> Frame:
     pixel = fields.numbers("PixelSpacing", 2)
     between = fields.number("SpacingBetweenSlices") or fields.number("SliceThickness")
     words = fields.words("FrameType") or fields.words("ImageType")
-    modality = dataset.get("Modality") or "MR"
-    kind = kind_of([*words[2:], *fields.words("ComplexImageComponent"), *vendors.kind_words(fields)])
+    modality = fields.get("Modality") or "MR"
+    kind = kind_of(*words[2:], *fields.words("ComplexImageComponent"), *vendors.kind_words(fields))
     gradient = vendors.gradient(fields, orientation)
     is_trace = bool(gradient and gradient[0] > vendors.LOW_B and not any(gradient[1:]))
     return Frame(
         path,
         dataset,
+        (int(fields.number("SeriesNumber")), str(fields.get("SeriesInstanceUID"))),
         index,
         (dataset.Rows, dataset.Columns),
         fields.numbers("ImagePositionPatient", 3),
@@ -149,16 +162,17 @@ def _describe(path: Path, dataset: Dataset, index: int) -> Frame:
     )
 
 
-def _tiles(mosaic: Frame) -> Iterator[Frame]:
+def _as_mosaic(frame: Frame, layouts: Layouts) -> Frame:
     """A mosaic's position is that of one large slice with the same centre as its first tile."""
-    count, normal = vendors.mosaic_layout(mosaic.dataset)
-    if mosaic.position is None or mosaic.orientation is None:
+    if frame.position is None or frame.orientation is None:
         raise InputError("the mosaic has no position")
+    series = frame.series, frame.shape, frame.orientation.tobytes(), frame.position.tobytes()
+    if series not in layouts:
+        count, normal = vendors.mosaic_layout(frame.dataset)
+        layouts[series] = count, 1 if np.cross(*frame.orientation) @ normal > 0 else -1
+    count, direction = layouts[series]
     across = math.ceil(math.sqrt(count))
-    rows, columns = (size // across for size in mosaic.shape)
-    margins = np.array([mosaic.shape[1] - columns, mosaic.shape[0] - rows]) * mosaic.spacing[:2] / 2
-    first, direction = mosaic.position + margins @ mosaic.orientation, np.cross(*mosaic.orientation)
-    step = direction * mosaic.spacing[2] * np.sign(direction @ normal)
-    for number in range(count):
-        corner = number // across * rows, number % across * columns
-        yield replace(mosaic, shape=(rows, columns), position=first + number * step, corner=corner)
+    rows, columns = (size // across for size in frame.shape)
+    margins = np.array([frame.shape[1] - columns, frame.shape[0] - rows]) * frame.spacing[:2] / 2
+    position = frame.position + margins @ frame.orientation
+    return replace(frame, shape=(rows, columns), position=position, tiles=count, direction=direction)

@@ -1,6 +1,7 @@
 """Sorting frames into scans: series, echoes and kinds apart, slices by position, volumes by time."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from riciannet.errors import InputError, NotMagnitudeError, blame
+from riciannet.io.dicom.fields import Fields
 from riciannet.io.dicom.frames import Frame, read_frames
 from riciannet.io.dicom.pixels import decode
 from riciannet.io.scan import LPS_TO_RAS, Part, Scan, check_size, checked_sizes
@@ -23,58 +25,40 @@ _EVEN_SPACING = 0.05  # of the spacing
 class Stack:
     """Where each plane of a scan came from."""
 
-    frames: list[list[Frame]]  # by slice, then by volume
+    frames: list[list[Frame]]  # by position, then by volume
 
-    def by_file(self) -> dict[Path, list[tuple[Frame, int, int]]]:
-        places = defaultdict(list)
+    def planes(self, volumes: np.ndarray) -> dict[Path, list[tuple[Frame, Any, np.ndarray]]]:
+        """For each file: a frame, an area of it, and the view of 4-D `volumes` that matches that area."""
+        pictures = volumes.T[:, :, ::-1]  # as in dcm2niix, the second axis runs up the picture
+        planes = defaultdict(list)
         for z, frames in enumerate(self.frames):
-            for t, frame in enumerate(frames):
-                places[frame.path].append((frame, z, t))
-        return places
-
-
-def as_stored(plane: np.ndarray) -> np.ndarray:
-    """A view of a scan's plane as DICOM's rows and columns. As in dcm2niix, the second axis runs up the picture."""
-    return plane.T[::-1]
+            for volume, frame in zip(pictures, frames, strict=True):
+                planes[frame.path] += zip(itertools.repeat(frame), frame.areas, volume[z:], strict=False)
+        return planes
 
 
 def find(source: Path) -> list[Part]:
     groups: dict[Any, list[Frame]] = defaultdict(list)
-    orientations: dict[str, list[np.ndarray]] = defaultdict(list)
+    orientations: dict[Any, list[np.ndarray]] = defaultdict(list)
+    echoes: dict[Any, set[Any]] = defaultdict(set)
     for frame in read_frames(source):
-        series = f"{_series_number(frame)} {frame.dataset.get('SeriesInstanceUID')}"
-        plane = _index_of(frame.orientation, orientations[series])
-        groups[
-            series, frame.kind, frame.echo, frame.group, frame.shape, np.round(frame.spacing[:2], 3).tobytes(), plane
-        ].append(frame)
-    stacks = sorted(
-        groups.items(),
-        key=lambda item: (
-            _series_number(item[1][0]),
-            item[0][0],
-            item[1][0].echo,
-            min(frame.order for frame in item[1]),
-        ),
-    )
-    echoes = {series: sorted({key[2] for key in groups if key[0] == series and not key[1]}) for series in orientations}
+        plane = _index_of(frame.orientation, orientations[frame.series])
+        grid = frame.shape, frame.tiles, *(round(size, 3) for size in frame.spacing[:2]), plane
+        groups[frame.series, frame.kind, frame.echo, frame.group, grid].append(frame)
+        echoes[frame.series] |= set() if frame.kind else {frame.echo}
     parts, taken = [], Counter[str]()
-    for (series, kind, echo, *_), frames in stacks:
-        name = f"series{_series_number(frames[0])}"
+    for frames in sorted(groups.values(), key=lambda some: (some[0].series, some[0].echo, min(f.order for f in some))):
+        series, kind = frames[0].series, frames[0].kind
+        name = f"series{series[0]}"
         if kind:
-            name += "_" + kind.removeprefix("a ").removeprefix("an ").removeprefix("of the modality ").replace(" ", "")
+            name += "_" + re.sub(r"^(an?|of the modality) |\W", "", kind)
         elif len(echoes[series]) > 1:
-            name += f"_e{echoes[series].index(echo) + 1}"
-        name = "".join(letter for letter in name if letter.isalnum() or letter == "_")
+            name += f"_e{sorted(echoes[series]).index(frames[0].echo) + 1}"
         taken[name] += 1
         name += f"_{taken[name]}" * (taken[name] > 1)
-        parts.append(
-            Part(name, tuple(dict.fromkeys(frame.path for frame in frames)), partial(_load, frames), not kind, series)
-        )
+        paths = tuple(dict.fromkeys(frame.path for frame in frames))
+        parts.append(Part(name, paths, partial(_load, frames), not kind, series))
     return parts
-
-
-def _series_number(frame: Frame) -> int:
-    return int(frame.dataset.get("SeriesNumber") or 0)
 
 
 def _index_of(orientation: np.ndarray | None, known: list[np.ndarray]) -> int | None:
@@ -99,17 +83,15 @@ def _load(frames: list[Frame]) -> Scan:
         affine = _affine([frames[0] for frames in stack.frames])
         _refuse_gaps_in_time(stack.frames)
 
-    shape = (*first.shape[::-1], len(stack.frames), len(stack.frames[0]))
+    shape = (*first.shape[::-1], len(stack.frames) * first.tiles, len(stack.frames[0]))
     check_size(shape)
     voxels = np.empty(shape, np.float32, "F")
-    for path, places in stack.by_file().items():
+    for path, planes in stack.planes(voxels).items():
         with blame(path.name):
-            stored = decode(places[0][0].dataset)
-        for frame, z, t in places:
-            plane = stored[frame.index][frame.area]
-            as_stored(voxels[:, :, z, t])[...] = (
-                plane if frame.scale == (1, 0) else plane * frame.scale[0] + frame.scale[1]
-            )
+            stored = decode(planes[0][0].dataset)
+        for frame, area, plane in planes:
+            levels = stored[frame.index][area]
+            plane[...] = levels if frame.scale == (1, 0) else levels * frame.scale[0] + frame.scale[1]
     voxels = voxels if shape[3] > 1 else voxels[..., 0]
     if affine is None:
         return Scan(voxels, checked_sizes(first.spacing), header=stack)
@@ -130,6 +112,8 @@ def _by_position(frames: list[Frame]) -> list[list[Frame]]:
     order = np.argsort(heights)
     runs = np.split(order, np.flatnonzero(np.diff(heights[order]) > _SAME_POSITION) + 1)
     slices = [sorted((frames[index] for index in run), key=lambda frame: (frame.order, frame.index)) for run in runs]
+    if len(slices) > 1 and frames[0].tiles > 1:
+        raise InputError(f"the mosaics {slices[0][0].path.name} and {slices[1][0].path.name} lie at different places")
     counts = Counter(map(len, slices))
     usual = max(counts, key=lambda count: (counts[count], count))
     for run, here in zip(runs, slices, strict=True):
@@ -151,7 +135,7 @@ def _affine(slices: list[Frame]) -> np.ndarray:
     first = slices[0]
     along_row, along_column = np.asarray(first.orientation) * np.array(first.spacing[:2])[:, None]
     positions = np.array([frame.position for frame in slices])
-    step = np.cross(*np.asarray(first.orientation)) * (first.spacing[2] or 1)
+    step = np.cross(*np.asarray(first.orientation)) * (first.spacing[2] or 1) * first.direction
     if len(slices) > 1:
         steps = np.diff(positions, axis=0)
         lengths = np.linalg.norm(steps, axis=1)
@@ -175,8 +159,8 @@ def _name(frame: Frame) -> str:
 
 def _refuse_gaps_in_time(slices: list[list[Frame]]) -> None:
     """Where each file is a volume, a lost file leaves the slices whole and shows only in the numbering."""
-    if len(slices) > 1 and slices[0][0].path == slices[1][0].path:
-        numbers = [int(frame.dataset.get("InstanceNumber") or 0) for frame in slices[0]]
+    if slices[0][0].tiles > 1 or (len(slices) > 1 and slices[0][0].path == slices[1][0].path):
+        numbers = [Fields(frame.dataset).number("InstanceNumber") for frame in slices[0]]
         steps = np.diff(numbers)
         for (before, after), step in zip(itertools.pairwise(slices[0]), steps, strict=True):
             if step > steps.min() > 0:

@@ -16,7 +16,6 @@ from riciannet.errors import InputError, blame
 from riciannet.io.dicom.fields import Fields
 from riciannet.io.dicom.frames import Frame, read_dataset
 from riciannet.io.dicom.pixels import decode
-from riciannet.io.dicom.stacks import as_stored
 from riciannet.io.scan import Scan
 
 _SERIES_OFFSET = 10_000  # above the numbers that scanners give
@@ -43,29 +42,29 @@ _ACQUISITION = (
 
 def write_series(scans: Sequence[Scan], targets: dict[Path, Path], derivation: str) -> None:
     """Write the scans that came from one series. `targets` gives the new file for each of their source files."""
-    planes: dict[Path, list[tuple[Frame, np.ndarray]]] = defaultdict(list)
+    planes: dict[Path, list[tuple[Frame, Any, np.ndarray]]] = defaultdict(list)
     for scan in scans:
         volumes = scan.voxels.reshape(*scan.voxels.shape[:3], -1, order="F")
-        for path, places in scan.header.by_file().items():
-            planes[path] += [(frame, as_stored(volumes[:, :, z, t])) for frame, z, t in places]
+        for path, changes in scan.header.planes(volumes).items():
+            planes[path] += changes
     series = generate_uid(None)
     for path, changes in planes.items():
         dataset = read_dataset(path)
         with blame(path):
             _replace_pixels(dataset, changes)
-        _mark_derived(dataset, {frame.index for frame, _ in changes}, series, derivation)
+        _mark_derived(dataset, {frame.index for frame, *_ in changes}, series, derivation)
         pydicom.dcmwrite(targets[path], dataset, enforce_file_format=True)
 
 
-def _replace_pixels(dataset: Dataset, changes: list[tuple[Frame, np.ndarray]]) -> None:
+def _replace_pixels(dataset: Dataset, changes: list[tuple[Frame, Any, np.ndarray]]) -> None:
     """The source's scaling is kept, so that the values and windows of both series compare."""
     stored = decode(dataset)
     stored = stored.astype(stored.dtype.newbyteorder("<"))
-    for frame, plane in changes:
+    for frame, area, plane in changes:
         levels = np.round((plane.astype(np.float64) - frame.scale[1]) / frame.scale[0])
         if levels.min() < np.iinfo(stored.dtype).min or levels.max() > np.iinfo(stored.dtype).max:
             raise InputError("the denoised values do not fit this file's scaling: write NIfTI instead")
-        stored[frame.index][frame.area] = levels
+        stored[frame.index][area] = levels
     magnitude_bits = dataset.BitsStored - dataset.PixelRepresentation
     if int(stored.max()) >= 2**magnitude_bits or int(stored.min()) < -(2**magnitude_bits):
         dataset.BitsStored, dataset.HighBit = dataset.BitsAllocated, dataset.BitsAllocated - 1

@@ -9,9 +9,8 @@ from urllib.parse import quote
 import numpy as np
 
 from riciannet import __version__
+from riciannet.evaluation.residual import FLAG_SHARE
 from riciannet.workflows.jobs import Job, Outcome
-
-FLAG_SHARE = 0.02  # of tissue: chance alone flags far less
 
 _INDEX_MARK = b'<meta name="generator" content="riciannet index">'
 _OUTLIER_SCORE = 3.5  # robust standard deviations of log SNR

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from riciannet.api import Result, analyse
-from riciannet.evaluation.residual import Residual, examine
+from riciannet.evaluation.residual import FLAG_SHARE, Residual, examine
 from riciannet.io.scan import Scan
 from riciannet.methods.arrangement import MIN_SIDE, Arrangement
 from riciannet.workflows.jobs import Settings
@@ -89,8 +89,8 @@ def assess(scan: Scan, result: Result, settings: Settings) -> dict[str, Any]:
 
 
 def _centre(residual: Residual) -> list[int]:
-    """A flagged voxel near the middle of the flagged ones, or else the middle of the tissue."""
-    chosen = residual.flagged if residual.flagged.any() else residual.tissue
+    """A flagged voxel near the middle of the flagged ones if they are many, or else the middle of the tissue."""
+    chosen = residual.flagged if residual.structure > FLAG_SHARE else residual.tissue
     centre: list[int] = []
     for _ in range(3):
         counts = chosen.reshape(len(chosen), -1).sum(1).cumsum()
