@@ -2,6 +2,7 @@
 
 import gzip
 import tempfile
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from riciannet import InputError
+from riciannet.cli import main
 from riciannet.io import FORMATS, paths_written, read_scan, write_scan
 from riciannet.io.scan import Scan
 
@@ -63,8 +65,6 @@ def test_suffixes_match_in_any_case_and_only_announced_files_appear(tmp_path, su
 @every_suffix
 @pytest.mark.parametrize("damage", ["empty", "header", "half", "tail", "other format"])
 def test_damage_gets_one_line_and_no_output(tmp_path, capfd, suffix, damage):
-    from riciannet.cli import main
-
     path = tmp_path / f"broken{suffix}"
     write_scan(example(suffix), path)
     largest = max(tmp_path.iterdir(), key=lambda file: file.stat().st_size)
@@ -91,8 +91,6 @@ def test_a_flipped_bit_in_compressed_data_is_noticed(tmp_path, suffix):
 @pytest.mark.parametrize("side, cause", [(1500, "claims"), (30000, "limit")])
 @pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".mgh", ".mha", ".npy", ".nrrd"])
 def test_a_boastful_header_is_refused_without_allocating(tmp_path, suffix, side, cause):
-    import tracemalloc
-
     path = tmp_path / f"a{suffix}"
     write_scan(example(suffix), path)
     content = gzip.decompress(path.read_bytes()) if suffix == ".nii.gz" else path.read_bytes()
@@ -110,3 +108,19 @@ def test_a_boastful_header_is_refused_without_allocating(tmp_path, suffix, side,
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**24
+
+
+@every_suffix
+def test_a_full_disk_gets_one_line_and_harms_nothing(head, tmp_path, capfd, suffix):
+    resource = pytest.importorskip("resource")
+    source, target = head.save(tmp_path / "in.nii", head.noisy[..., 9]), tmp_path / f"out{suffix}"
+    target.write_text("mine")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
+    try:
+        code = main(["denoise", str(source), "-o", str(target), "--method", "fast", "--force"])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    (line,) = capfd.readouterr().err.splitlines()
+    assert code == 2 and f"{target}: cannot be written" in line
+    assert set(tmp_path.iterdir()) == {source, target} and target.read_text() == "mine"

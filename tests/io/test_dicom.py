@@ -3,6 +3,7 @@
 import shutil
 import zlib
 
+import nibabel as nib
 import numpy as np
 import pydicom
 import pytest
@@ -10,6 +11,7 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, MRImageStorage, generate_uid
 from scipy.spatial.transform import Rotation
 
+from riciannet.cli import main
 from riciannet.io import find_parts, read_scan
 
 AXIAL, SAGITTAL, CORONAL = [1, 0, 0, 0, 1, 0], [0, 1, 0, 0, 0, -1], [1, 0, 0, 0, 0, -1]
@@ -92,8 +94,6 @@ def general_electric(file, b, direction):
 
 
 def world_directions(stem):
-    import nibabel as nib
-
     axes = nib.load(stem.with_suffix(".nii")).affine[:3, :3]
     vectors = np.loadtxt(stem.with_suffix(".bvec")) * [[-np.sign(np.linalg.det(axes))], [1], [1]]
     return axes / np.linalg.norm(axes, axis=0) @ vectors
@@ -162,9 +162,12 @@ def test_a_missing_repeated_or_damaged_slice_is_named(refusal, tmp_path, voxels,
     assert not (tmp_path / "out").exists()
 
 
-def test_one_faulty_series_fails_the_command_but_not_the_others(tmp_path, voxels, capsys):
-    from riciannet.cli import main
+def test_the_loss_of_every_other_slice_is_named(refusal, tmp_path, voxels):
+    save_series(tmp_path, voxels, step=6, SpacingBetweenSlices=3)
+    assert "a slice is missing" in refusal("estimate", tmp_path)
 
+
+def test_one_faulty_series_fails_the_command_but_not_the_others(tmp_path, voxels, capsys):
     save_series(tmp_path / "in", voxels, 1)[2, 0].unlink()
     save_series(tmp_path / "in", voxels, 2)
     assert main(["denoise", str(tmp_path / "in"), "-o", str(tmp_path / "out")]) == 2

@@ -180,3 +180,17 @@ def test_what_is_no_magnitude_image_is_refused_by_its_cause(command, refusal, he
         assert cause in refusal("denoise", tmp_path / name, "-o", tmp_path / "out.nii").partition("not a magnitude")[2]
     for name in ("fieldmap_magnitude.nii", "sofa.nii"):
         command("estimate", tmp_path / name)
+
+
+def test_labels_are_told_from_scans_that_merely_have_flat_parts(command, refusal, head, tmp_path):
+    parcels = np.random.default_rng(0).integers(1, 999, (8, 8, 4)).repeat(7, 0).repeat(8, 1).repeat(5, 2)
+    sheared = np.stack([np.roll(plane, z, 0) for z, plane in enumerate(parcels.transpose(2, 0, 1))], -1)
+    for name, labels in (("mask", head.tissue), ("parcels", sheared)):
+        assert "label image" in refusal("estimate", head.save(tmp_path / f"{name}.nii", labels.astype("i2")))
+    scans = {
+        "smooth": np.linspace(1, 22, 56)[:, None, None] + np.linspace(0, 9, 64)[:, None] + np.zeros(20),
+        "enlarged": head.noisy.repeat(4, 0),
+        "padded": np.pad(head.noisy, [(60, 60), (0, 0), (0, 0)], constant_values=3),
+    }
+    for name, voxels in scans.items():
+        command("estimate", head.save(tmp_path / f"{name}.nii", voxels.astype("i2")))

@@ -1,6 +1,8 @@
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.recipe import parse_recipe
 from riciannet.training.tasks import build_task
 
+STORED = Path(__file__).with_name("format_1")  # a short run on the phantom; never regenerate it
 SMALL = """network = "compact"
 stages = [{ channels = 8, blocks = 1 }, { channels = 8, blocks = 1 }]
 credits = ["A phantom"]
@@ -111,6 +114,18 @@ def test_the_shipped_graph_computes_what_torch_does(shape):
         wanted = network(*map(torch.tensor, inputs.values()))
     for name, result in zip(("fast", "default"), wanted, strict=True):
         np.testing.assert_allclose(Graph(model, name)(**inputs)[0], result, atol=1e-4)
+
+
+def test_continuing_a_model_skips_the_phase_of_the_first_stage(command, arguments, tmp_path):
+    command(*arguments(PROGRESSIVE), "--init", STORED / "model.rnet", "--no-export")
+    assert state(tmp_path / "run").step == 14
+
+
+def test_files_of_format_1_still_open_whole(command, arguments, head, tmp_path):
+    assert head.error(denoise(head.noisy, sigma=head.sigma, method=STORED / "model.rnet")) == pytest.approx(0.520, abs=0.005)
+    shutil.copytree(STORED, tmp_path / "run")
+    command(*arguments((STORED / "recipe.toml").read_text().replace("steps = 14", "steps = 16")), "--no-export")
+    assert state(STORED).step < state(tmp_path / "run").step == 22
 
 
 def test_another_network_is_not_resumed_or_continued(command, refusal, arguments):

@@ -18,6 +18,7 @@ _KINDS = {
     "a real part": r"R|REAL|R_\w+",
     "an imaginary part": r"I|IMAGINARY|I_\w+",
 }
+_FEW_LABELS = 16
 _NAMES = re.compile(
     r"_(part-(?:phase|real|imag))(?:_|$)|(?:^|[_-])(adc|phasediff|fieldmap(?:hz)?$|(?:[TR][12](?:star)?|B[01])map|dseg)$"
     r"|_((?-i:FA|MD|UNIT1))$",
@@ -57,7 +58,15 @@ def _label_cause(volumes: np.ndarray) -> str:
     """Labels are whole numbers that seldom change from one voxel to the next; in a scan, noise changes nearly all."""
     first = volumes[..., 0] if volumes.ndim > 3 else volumes
     sample = first[:, :, :: max(1, first.size // 2**19)]
-    pairs = (sample[1:] > 0) & (sample[:-1] > 0)
-    if not pairs.any() or (sample != sample.round()).any() or sample.min() == sample.max():
+    if (sample != sample.round()).any():
         return ""
-    return "it is a label image or a mask" if (sample[1:] == sample[:-1])[pairs].mean() > 0.6 else ""
+    values, counts = np.unique(sample, return_counts=True)
+    is_few = len(values) <= _FEW_LABELS
+    inside = sample != (values[0] if is_few else values[counts.argmax()])
+    pairs, steps = inside[1:] & inside[:-1], np.abs(np.diff(sample, axis=0))
+    if not pairs.any() or (steps[pairs] > 0).mean() > 0.4:
+        return ""
+    # With many values it may still be a scan: a smooth one, finely stepped, or one whose rows were repeated.
+    is_smooth = (steps[pairs] == 1).sum() > (steps[pairs] > 1).sum()
+    is_enlarged = steps.any((1, 2))[pairs.any((1, 2))].mean() < 0.6
+    return "it is a label image or a mask" if is_few or not (is_smooth or is_enlarged) else ""

@@ -41,8 +41,11 @@ def write(scan: Scan, path: Path) -> None:
     image.SetDirection(direction.ravel())
     # ITK takes only a suffix in lower case.
     written = path.with_suffix(path.suffix.lower())
-    with _complaints_as_errors():
-        itk.WriteImage(image, str(written))
+    try:
+        with _complaints_as_errors():
+            itk.WriteImage(image, str(written))
+    except (InputError, RuntimeError) as error:
+        raise OSError("ITK failed; the disk may be full") from error
     written.rename(path)
     if (data_path(path) if written.suffix == ".mhd" else path).stat().st_size < voxels.nbytes:
         raise OSError("the disk did not take the whole file")

@@ -130,7 +130,7 @@ class Judge(nn.Module):
         # Each cell votes for a level. Votes are averaged near by and farther out, and the cell picks a blend.
         offset, near, far, blend = self.level(features).split(1, -1)
         near = _weighted_mean(detail + offset, _confidence(near, share), 0.7, 1)
-        far = _weighted_mean(detail + offset, _confidence(far, share), 1.8, 6)
+        far = _weighted_mean(detail + offset, _confidence(far, share), 1.8, 9)
         log_sigma = far + torch.sigmoid(blend) * (near - far)
 
         kind = self.kind(torch.cat(summaries, -1))

@@ -54,7 +54,10 @@ def acquire(patch: Patch, level: float, chance: Chance) -> Sample:
     if chance.of(0.12):  # a ghost lifts the air as a noise floor would, but it is signal
         axis = int(chance.integers(1, 3))
         signal = signal + chance.log_uniform(0.005, 0.06) * signal.roll(shape[axis] // 2, axis)
-    sigma = level * _unevenness(patch, chance)
+    sigma = level * _unevenness(shape, patch.thickness, chance)
+    if chance.of(0.16):
+        damping = _air_damping(patch.clean, patch.thickness, chance)
+        signal, sigma = signal * damping, sigma * damping
 
     gain = None
     if chance.of(0.45):
@@ -132,21 +135,25 @@ def _add_lesions(clean: Tensor, level: float, chance: Chance) -> Tensor:
     return (clean + spots.clamp(-0.6, 0.6) * (clean * 8).clamp(max=1)).clamp(min=0)
 
 
-def _unevenness(patch: Patch, chance: Chance) -> Tensor:
-    """Parallel imaging and intensity correction make noise uneven, and some scanners damp it in air."""
-    clean = patch.clean
-    gain = torch.ones_like(clean)
-    if chance.of(0.45):
-        scale = chance.log_uniform(14, 120)
-        spread = chance.uniform(0.05, 0.55) * min(scale / 30, 1)
-        gain = torch.exp(spread * chance.field(clean.shape, scale, patch.thickness).clamp(-2.5, 2.5))
-    if chance.of(0.07):
-        distances = [np.subtract.outer(np.arange(size), np.arange(size)) for size in clean.shape]
-        kernels = [np.exp(-((distance / chance.uniform(3, 6)).clip(-4, 4) ** 2)) for distance in distances]
-        blurs = [chance.tensor(kernel / kernel.sum(1, keepdims=True)) for kernel in kernels]
-        body = (4 * transform_axes((clean > 0.04).float(), blurs)).clamp(max=1)
-        gain = gain * torch.lerp(body, torch.ones_like(body), chance.uniform(0.1, 0.8))
-    return gain
+def _unevenness(shape: torch.Size, thickness: float, chance: Chance) -> Tensor:
+    """Parallel imaging and intensity correction make noise uneven."""
+    if chance.of(0.55):
+        return torch.ones(shape, device=chance.device)
+    scale = chance.log_uniform(14, 120)
+    spread = chance.uniform(0.05, 0.55) * min(scale / 30, 1)
+    return torch.exp(spread * chance.field(shape, scale, thickness).clamp(-2.5, 2.5))
+
+
+def _air_damping(clean: Tensor, thickness: float, chance: Chance) -> Tensor:
+    """Many reconstructions damp whatever lies outside the body, so quiet air says little about tissue."""
+    width = chance.uniform(1.5, 6)
+    blurs = []
+    for size, spacing in zip(clean.shape, (thickness, 1, 1), strict=True):
+        distance = np.subtract.outer(np.arange(size), np.arange(size)) * spacing / width
+        kernel = np.exp(-(distance.clip(-4, 4) ** 2))
+        blurs.append(chance.tensor(kernel / kernel.sum(1, keepdims=True)))
+    body = (chance.uniform(1.5, 5) * transform_axes((clean > 0.04).float(), blurs)).clamp(max=1)
+    return torch.lerp(body, torch.ones_like(body), chance.log_uniform(0.02, 0.8))
 
 
 def _draw_filters(thickness: float, chance: Chance) -> list[_AxisFilter]:

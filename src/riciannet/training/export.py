@@ -36,13 +36,14 @@ def export_model(state: Checkpoint, path: Path) -> None:
 
 
 def continue_model(path: Path, recipe: Recipe) -> Checkpoint:
-    """A new run that starts from a model file's weights."""
+    """A new run that starts from a model file's weights, and so skips the phases that prepare the first stages."""
     model = ModelFile.load(path, recipe.network)
     stages = parse_recipe(model.runs[-1]["recipe"]).stages
     if stages != recipe.stages:
         raise InputError(f"{path}: the recipe's 'stages' must be this model's: {model.runs[-1]['recipe']['stages']}")
     weights = {name: torch.from_numpy(array) for name, array in model.weights.items()}
-    return Checkpoint(weights=weights, earlier_runs=model.runs)
+    whole = (number for number, phase in enumerate(recipe.phases) if phase.stages in (0, len(stages)))
+    return Checkpoint(weights=weights, phase=next(whole, 0), earlier_runs=model.runs)
 
 
 class _Traced(nn.Module):

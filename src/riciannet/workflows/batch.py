@@ -12,7 +12,7 @@ from typing import Any
 
 from riciannet.atomic import DRAFT_PREFIX
 from riciannet.errors import InputError, describe
-from riciannet.io import DICOM, format_of, paths_written, source_files, split_suffix
+from riciannet.io import DICOM, format_of, paths_written, split_suffix
 from riciannet.methods import load_method
 from riciannet.runtime.workers import Progress
 from riciannet.workflows.jobs import Job, Outcome
@@ -56,12 +56,10 @@ class Batch:
         first = jobs[0]
         if first.settings.method:
             load_method(first.settings.method, "cpu" if self.scheduler else first.settings.device)
-        for path in (first.settings.mask, first.settings.sigma):
-            if isinstance(path, Path):
-                source_files(path)
+        inputs = [*first.settings.files(), *(job.source for job in jobs)]
         jobs = self._prepare(jobs)
         own = {self.summary} | ({self.report} if self.report and is_index(self.report) else set())
-        with Outputs([job.source for job in jobs], first.force, own, make_folders=True) as outputs:
+        with Outputs(inputs, first.force, own, make_folders=True) as outputs:
             outputs.claim(self.summary, self.report)
             outcomes = [*failures, *(outcome for some in self._execute(jobs, progress) for outcome in some)]
             outputs.write(self.summary, partial(write_csv, [_row(outcome) for outcome in outcomes]))

@@ -6,6 +6,8 @@ from statistics import median
 from typing import Any, Literal
 
 from riciannet.atomic import DRAFT_PREFIX
+from riciannet.io import source_files
+from riciannet.methods import METHODS
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,11 @@ class Settings:
     keep_bias: bool = False
     threads: int | None = None
     device: str = "cpu"
+
+    def files(self) -> list[Path]:
+        """Those of the mask, the map of σ and the model."""
+        images = [file for path in (self.mask, self.sigma) if isinstance(path, Path) for file in source_files(path)]
+        return images if self.method is None or self.method in METHODS else [*images, Path(self.method)]
 
 
 @dataclass(frozen=True)

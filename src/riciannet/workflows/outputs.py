@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from riciannet.atomic import DRAFT_PREFIX, flush
-from riciannet.errors import InputError
+from riciannet.errors import InputError, describe
 
 
 class Outputs:
@@ -113,3 +113,7 @@ def naming(path: Path) -> Iterator[None]:
     except OSError as error:
         cause = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror or str(error)
         raise OSError(error.errno, f"cannot be written: {cause}", str(path)) from error
+    except InputError:
+        raise
+    except Exception as error:  # the formats' libraries raise errors of every class
+        raise InputError(f"{path}: cannot be written: {describe(error)[:200]}") from error

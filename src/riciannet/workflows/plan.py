@@ -16,13 +16,6 @@ def is_dicom_folder(job: Job) -> bool:
     return bool(job.image and format_of(job.source) is DICOM and (job.image.is_dir() or not split_suffix(job.image)[1]))
 
 
-def record_path(job: Job) -> Path | None:
-    first = job.image or job.noise_map
-    if job.record or first is None:
-        return job.record
-    return first / RECORD_SUFFIX[1:] if is_dicom_folder(job) else first.with_name(first.name + RECORD_SUFFIX)
-
-
 @dataclass(frozen=True)
 class Plan:
     job: Job
@@ -31,6 +24,15 @@ class Plan:
     @property
     def writes_dicom(self) -> bool:
         return bool(self.job.image and format_of(self.job.source) is format_of(self.job.image) is DICOM)
+
+    @property
+    def record(self) -> Path | None:
+        first = self.job.image or self.job.noise_map
+        if self.job.record or first is None:
+            return self.job.record
+        if is_dicom_folder(self.job):  # which may take other series later
+            return first / "".join([*(part.name for part in self.parts[:1]), RECORD_SUFFIX])
+        return first.with_name(first.name + RECORD_SUFFIX)
 
     def path(self, role: str, part: Part) -> Path | None:
         """Of a part's 'image', 'noise_map' or 'residual'."""

@@ -14,13 +14,13 @@ import numpy as np
 from riciannet import __version__
 from riciannet.api import Result, analyse
 from riciannet.errors import InputError, NotMagnitudeError, blame, describe
-from riciannet.io import check_fit, find_parts, part_label, read_on_grid, source_files, write_scan
+from riciannet.io import check_fit, find_parts, part_label, read_on_grid, write_scan
 from riciannet.io.scan import Part, Scan
 from riciannet.methods import load_method
 from riciannet.runtime.workers import Progress, Workers
 from riciannet.workflows.jobs import Job, Outcome
 from riciannet.workflows.outputs import Outputs, naming
-from riciannet.workflows.plan import Plan, is_dicom_folder, record_path
+from riciannet.workflows.plan import Plan, is_dicom_folder
 from riciannet.workflows.provenance import Record, describe_request
 from riciannet.workflows.report import assess, write_report
 
@@ -36,25 +36,18 @@ def run_job(
         load_method(job.settings.method, job.settings.device)
     parts = find_parts(job.source)
     sources = list(dict.fromkeys(path for part in parts for path in part.files))
-    path = record_path(job)
-    record, request = (Record(path), describe_request(job, sources)) if path else (None, {})
+    plan = Plan(job, [part for part in parts if part.is_magnitude])
+    record, request = (Record(plan.record), describe_request(job, sources)) if plan.record else (None, {})
     replaceable = record.intact_outputs(request) if record and job.in_batch and not job.force else set()
     if record and record.is_complete(job, replaceable):
         return _recall(job, record)
     if record and record.read():
         replaceable.add(record.path)
 
-    extras = [
-        file
-        for path in (job.settings.mask, job.settings.sigma)
-        if isinstance(path, Path)
-        for file in source_files(path)
-    ]
-    inputs = [*sources, *extras, *job.copies.values(), Path(job.settings.method or "")]
+    inputs = [*sources, *job.settings.files(), *job.copies.values()]
     with Outputs(inputs, job.force, replaceable, job.in_batch or is_dicom_folder(job), job.draft_prefix) as outputs:
-        run = _Run(job, parts, outputs, Workers(1, progress), turn or nullcontext())
-        outputs.claim(*run.plan.all_files(), path)
-        outcomes = run.finish()
+        outputs.claim(*plan.all_files(), plan.record)
+        outcomes = _Run(plan, parts, outputs, Workers(1, progress), turn or nullcontext()).finish()
         if record:
             drafts = {path: outputs.draft(path) for path in outputs.written()}
             # First, so that a job which is killed leaves no output that a rerun cannot account for.
@@ -80,10 +73,9 @@ def _recall(job: Job, record: Record) -> list[Outcome]:
 
 class _Run:
     def __init__(
-        self, job: Job, parts: list[Part], outputs: Outputs, workers: Workers, turn: AbstractContextManager[Any]
+        self, plan: Plan, parts: list[Part], outputs: Outputs, workers: Workers, turn: AbstractContextManager[Any]
     ) -> None:
-        self.job, self.parts, self.outputs, self.turn = job, parts, outputs, turn
-        self.plan = Plan(job, [part for part in parts if part.is_magnitude])
+        self.job, self.plan, self.parts, self.outputs, self.turn = plan.job, plan, parts, outputs, turn
         self.workers = workers.part(1 / max(len(self.plan.parts), 1))
         self.errors: list[InputError] = []
         self.sections: list[dict[str, Any]] = []

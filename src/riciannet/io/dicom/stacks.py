@@ -148,6 +148,13 @@ def _affine(slices: list[Frame]) -> np.ndarray:
                 f"they are {lengths[z]:.2f} mm apart, and others {np.linalg.norm(usual):.2f} mm"
             )
         step = steps.mean(0)
+        fields = Fields(first.dataset, first.index)
+        if stated := abs(fields.number("SpacingBetweenSlices")):
+            ratio = np.linalg.norm(step) / max(stated, fields.number("SliceThickness"))
+            if ratio > 1.5 and abs(ratio - round(ratio)) < _EVEN_SPACING:
+                raise InputError(
+                    f"a slice is missing between {_name(first)} and {_name(slices[1])}, and so on"
+                )
     origin = positions[0] + (first.shape[0] - 1) * along_column
     return LPS_TO_RAS @ np.vstack([np.transpose([along_row, -along_column, step, origin]), [0, 0, 0, 1]])
 
