@@ -8,6 +8,7 @@ from scipy.ndimage import binary_erosion
 
 from riciannet import InputError, analyse, denoise, estimate_noise
 from riciannet.physics.noise import expected_magnitude
+from riciannet.physics.phantom import head_phantom
 from riciannet.physics.simulation import add_noise, central_gain
 
 
@@ -89,10 +90,16 @@ def test_even_tissue_is_not_taken_for_the_floor_of_many_coils(snr):
     assert result.noise[0].coils == 1 and result.image.mean() == pytest.approx(snr, rel=0.02)
 
 
-def test_varying_noise_is_mapped(head):
-    sigma = 5 * central_gain(head.clean.shape, 2.5)
-    ratio = (estimate_noise(add_noise(head.clean, sigma)) / sigma)[head.tissue]
-    assert np.percentile(np.abs(ratio - 1), 75) < 0.12
+def test_varying_noise_is_mapped():
+    clean = head_phantom((128, 128, 16))
+    sigma = 5 * central_gain(clean.shape, 2.5)
+    found, true = estimate_noise(add_noise(clean, sigma))[clean > 10], sigma[clean > 10]
+    assert np.median(np.abs(found / true - 1)) < 0.1 and np.corrcoef(found, true)[0, 1] > 0.95
+
+
+def test_quiet_air_does_not_hide_the_noise_in_tissue(head):
+    noisy = add_noise(head.clean, 3 * np.where(head.clean > 0, 1, 0.03))
+    assert np.median(estimate_noise(noisy)[head.tissue]) == pytest.approx(3, rel=0.15)
 
 
 def test_a_given_level_is_used(head, usual):

@@ -92,3 +92,20 @@ def test_long_work_shows_a_bar_on_a_terminal(monkeypatch, quiet):
     with common.progress_bar(quiet) as progress:
         progress(0.5)
     assert ("50%" in terminal.getvalue()) != quiet
+
+
+@pytest.mark.parametrize("option", ["--mask", "--sigma"])
+def test_a_mask_or_map_may_have_another_axis_order_but_not_another_grid(command, refusal, head, scan, tmp_path, option):
+    image = nib.Nifti1Image(head.sigma * head.tissue.astype("f4"), head.affine)
+    image.as_reoriented([[2, -1], [0, -1], [1, 1]]).to_filename(tmp_path / "turned.nii")
+    command("denoise", scan, "-o", tmp_path / "a.nii", option, tmp_path / "turned.nii")
+    assert np.array_equal(voxels(tmp_path / "a.nii")[~head.tissue], head.noisy[~head.tissue])
+    assert head.error(voxels(tmp_path / "a.nii")) < 0.5
+    nib.Nifti1Image(image.dataobj, head.affine + 0.5 * np.eye(4, k=3)).to_filename(tmp_path / "shifted.nii")
+    image.slicer[1:].to_filename(tmp_path / "cropped.nii")
+    for name, cause in (
+        ("shifted.nii", "it lies on another grid"),
+        ("cropped.nii", "its shape"),
+        ("no.nii", "No such"),
+    ):
+        assert f"{name}: {cause}" in refusal("denoise", scan, "-o", tmp_path / "b.nii", option, tmp_path / name)

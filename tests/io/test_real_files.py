@@ -170,3 +170,19 @@ def test_only_the_magnitude_frames_of_a_mixed_file_change(command, formats, tmp_
 def test_a_lost_mosaic_or_multi_frame_volume_is_named(refusal, formats, tmp_path):
     shutil.copytree(formats / "siemens_enhanced_xa10/dicom", tmp_path / "in", ignore=lambda *_: ["6_3.dcm"])
     assert "missing between 6_2.dcm and 6_4.dcm" in refusal("denoise", tmp_path / "in", "-o", tmp_path / "a.nii")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "philips_parrec_t1/T1.PAR",
+        "minc2/small.mnc",
+        "ge_one_scan_many_formats/afni.BRIK+orig.HEAD",
+        "ge_one_scan_many_formats/mgh.mgz",
+    ],
+)
+def test_any_nibabel_image_comes_back_in_its_class(formats, denoised, name):
+    image = nib.load(formats / name)
+    result = denoise(image, method="fast")
+    assert type(result) is type(image) and result.shape == image.shape and np.array_equal(result.affine, image.affine)
+    np.testing.assert_allclose(result.get_fdata().squeeze(), denoised(formats / name).get_fdata(), rtol=1e-5, atol=1e-3)

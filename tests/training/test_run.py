@@ -122,7 +122,9 @@ def test_continuing_a_model_skips_the_phase_of_the_first_stage(command, argument
 
 
 def test_files_of_format_1_still_open_whole(command, arguments, head, tmp_path):
-    assert head.error(denoise(head.noisy, sigma=head.sigma, method=STORED / "model.rnet")) == pytest.approx(0.520, abs=0.005)
+    assert head.error(denoise(head.noisy, sigma=head.sigma, method=STORED / "model.rnet")) == pytest.approx(
+        0.520, abs=0.005
+    )
     shutil.copytree(STORED, tmp_path / "run")
     command(*arguments((STORED / "recipe.toml").read_text().replace("steps = 14", "steps = 16")), "--no-export")
     assert state(STORED).step < state(tmp_path / "run").step == 22

@@ -13,6 +13,7 @@ from nibabel.openers import ImageOpener
 from riciannet.errors import InputError
 from riciannet.io.scan import check_size
 
+BEST_DEFLATE = 1032  # to 1
 INSTALL_FORMATS = "in a clone of riciannet, run pip install '.[formats]'"
 
 _COMPRESSED = (".gz", ".mgz", ".bz2")

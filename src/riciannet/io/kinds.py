@@ -68,5 +68,5 @@ def _label_cause(volumes: np.ndarray) -> str:
         return ""
     # With many values it may still be a scan: a smooth one, finely stepped, or one whose rows were repeated.
     is_smooth = (steps[pairs] == 1).sum() > (steps[pairs] > 1).sum()
-    is_enlarged = steps.any((1, 2))[pairs.any((1, 2))].mean() < 0.6
+    is_enlarged = np.mean(steps.max((1, 2)) > 0, where=pairs.any((1, 2))) < 0.6
     return "it is a label image or a mask" if is_few or not (is_smooth or is_enlarged) else ""

@@ -14,7 +14,6 @@ from riciannet.errors import InputError
 from riciannet.io import files
 from riciannet.io.scan import LPS_TO_RAS, Part, Scan, as_grey, as_voxels
 
-_BEST_DEFLATE = 1032  # to 1
 _STANDARD_ERROR = threading.Lock()
 
 
@@ -25,7 +24,7 @@ def find(path: Path) -> list[Part]:
         header, _, rest = file.read(2**16).partition(b"ElementDataFile")
     data = path.parent / os.fsdecode(rest.partition(b"\n")[0].strip(b" =\t\r"))
     paths = (path, data) if rest and data.name.upper() != "LOCAL" else (path,)
-    ratio = _BEST_DEFLATE if b"compresseddata=t" in header.lower().replace(b" ", b"") else 1
+    ratio = files.BEST_DEFLATE if b"compresseddata=t" in header.lower().replace(b" ", b"") else 1
     return [Part("", paths, lambda: _read(path, ratio * paths[-1].stat().st_size))]
 
 

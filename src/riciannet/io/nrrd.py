@@ -8,13 +8,12 @@ import nrrd
 import numpy as np
 
 from riciannet.errors import InputError, NotMagnitudeError
-from riciannet.io.scan import LPS_TO_RAS, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
+from riciannet.io.scan import LPS_TO_RAS, MILLIMETRES, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
 
 _SIGNS = {
     **dict.fromkeys(["right-anterior-superior", "ras"], (1, 1, 1)),
     **dict.fromkeys(["left-anterior-superior", "las"], (-1, 1, 1)),
 }  # as in ITK, any other space counts as left-posterior-superior
-_MILLIMETRES = {"m": 1e3, "cm": 10.0, "um": 1e-3, "µm": 1e-3, "micron": 1e-3, "microns": 1e-3}
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
 
 
@@ -78,7 +77,7 @@ def _read(path: Path, header: dict[str, Any]) -> Scan:
         return Scan(voxels, checked_sizes(spacings[spatial]), time_step=time_step)
     signs = np.array(_SIGNS.get(header.get("space", "").lower().removesuffix("-time"), (-1, -1, 1)))
     affine = _affine([directions[axis] for axis in spatial], header.get("space origin", [0, 0, 0]))
-    affine[:3] *= signs[:, None] * _MILLIMETRES.get(header.get("space units", ["mm"])[0], 1.0)
+    affine[:3] *= signs[:, None] * MILLIMETRES.get(header.get("space units", ["mm"])[0], 1.0)
     return replace(Scan.placed(voxels, affine, time_step=time_step), header=_diffusion_fields(header, signs))
 
 

@@ -12,8 +12,6 @@ from riciannet.errors import InputError
 from riciannet.io import files, pictures
 from riciannet.io.scan import Part, Scan, as_grey, as_voxels
 
-_BEST_DEFLATE = 1032  # to 1
-
 
 def find(path: Path) -> list[Part]:
     return [Part("", (path,), lambda: _read(path))]
@@ -43,7 +41,7 @@ def write(scan: Scan, path: Path) -> None:
 
 def _read(path: Path) -> Scan:
     with PngImageFile(path) as picture:
-        files.check_claim(picture.size, 1, 8 * _BEST_DEFLATE * path.stat().st_size)
+        files.check_claim(picture.size, 1, 8 * files.BEST_DEFLATE * path.stat().st_size)
         if picture.n_frames > 1:
             raise InputError("it is an animation: save the frames as a TIFF stack")
         if picture.mode in ("RGB", "RGBA") and "16" in str(picture.tile[0].args):  # Pillow would drop 8 of the bits

@@ -12,6 +12,7 @@ from nibabel import orientations
 from riciannet.errors import InputError, NotMagnitudeError
 
 MAX_VOXELS = 2**32
+MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, **dict.fromkeys(["um", "µm", "\\u00B5m", "micron", "microns"], 1e-3)}
 LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])  # and back
 _GRID_TOLERANCE = 0.05  # in voxels
 

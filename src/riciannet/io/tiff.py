@@ -10,9 +10,7 @@ import tifffile
 
 from riciannet.errors import InputError
 from riciannet.io import files, pictures
-from riciannet.io.scan import Part, Scan, as_grey, as_voxels, check_size, checked_sizes
-
-_MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "µm": 1e-3, "\\u00B5m": 1e-3, "micron": 1e-3}
+from riciannet.io.scan import MILLIMETRES, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
 
 
 def find(path: Path) -> list[Part]:
@@ -48,7 +46,7 @@ def _read(path: Path) -> Scan:
             levels = (as_grey(np.asarray(first.colormap).T[levels]) >> 8).astype(np.uint8)
         elif first.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not imagej:
             levels = 2**first.bitspersample - 1 - levels
-        unit = _MILLIMETRES.get(imagej.get("unit", ""))
+        unit = MILLIMETRES.get(imagej.get("unit", ""))
         sizes = (
             [unit / first.resolution[0], unit / first.resolution[1], unit * imagej.get("spacing", 0)] if unit else []
         )

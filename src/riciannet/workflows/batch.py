@@ -61,6 +61,8 @@ class Batch:
         own = {self.summary} | ({self.report} if self.report and is_index(self.report) else set())
         with Outputs(inputs, first.force, own, make_folders=True) as outputs:
             outputs.claim(self.summary, self.report)
+            for folder in set(_folders(jobs)):  # a job that fails removes the folders that it made
+                folder.mkdir(parents=True, exist_ok=True)
             outcomes = [*failures, *(outcome for some in self._execute(jobs, progress) for outcome in some)]
             outputs.write(self.summary, partial(write_csv, [_row(outcome) for outcome in outcomes]))
             if self.report:

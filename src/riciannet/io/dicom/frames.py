@@ -70,7 +70,7 @@ def read_frames(source: Path) -> list[Frame]:
     if not frames and source.is_dir():
         raise InputError("the folder holds no DICOM images; for other formats, name the files")
     if not frames:
-        raise InputError("its suffix is not that of a known format, and it holds no DICOM image")
+        raise InputError("it holds no DICOM image, and its suffix names no other format that can be read")
     return frames
 
 

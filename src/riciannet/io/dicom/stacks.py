@@ -30,7 +30,7 @@ class Stack:
     def planes(self, volumes: np.ndarray) -> dict[Path, list[tuple[Frame, Any, np.ndarray]]]:
         """For each file: a frame, an area of it, and the view of 4-D `volumes` that matches that area."""
         pictures = volumes.T[:, :, ::-1]  # as in dcm2niix, the second axis runs up the picture
-        planes = defaultdict(list)
+        planes: dict[Path, list[tuple[Frame, Any, np.ndarray]]] = defaultdict(list)
         for z, frames in enumerate(self.frames):
             for volume, frame in zip(pictures, frames, strict=True):
                 planes[frame.path] += zip(itertools.repeat(frame), frame.areas, volume[z:], strict=False)
@@ -152,9 +152,7 @@ def _affine(slices: list[Frame]) -> np.ndarray:
         if stated := abs(fields.number("SpacingBetweenSlices")):
             ratio = np.linalg.norm(step) / max(stated, fields.number("SliceThickness"))
             if ratio > 1.5 and abs(ratio - round(ratio)) < _EVEN_SPACING:
-                raise InputError(
-                    f"a slice is missing between {_name(first)} and {_name(slices[1])}, and so on"
-                )
+                raise InputError(f"a slice is missing between {_name(first)} and {_name(slices[1])}, and so on")
     origin = positions[0] + (first.shape[0] - 1) * along_column
     return LPS_TO_RAS @ np.vstack([np.transpose([along_row, -along_column, step, origin]), [0, 0, 0, 1]])
 
