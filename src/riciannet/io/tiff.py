@@ -37,10 +37,8 @@ def _read(path: Path) -> Scan:
     with tifffile.TiffFile(path) as file:
         first, imagej = file.pages.first, file.imagej_metadata or {}
         levels, axes = _read_stack(file, path.stat().st_size)
-        if ("S" in axes and first.photometric != tifffile.PHOTOMETRIC.MINISBLACK) or first.extrasamples[-1:] in (
-            (1,),
-            (2,),
-        ):
+        has_opacity = first.extrasamples and first.extrasamples[-1] != tifffile.EXTRASAMPLE.UNSPECIFIED
+        if "S" in axes and (has_opacity or first.photometric != tifffile.PHOTOMETRIC.MINISBLACK):
             levels, axes = as_grey(np.moveaxis(levels, axes.index("S"), -1)), axes.replace("S", "")
         if first.photometric == tifffile.PHOTOMETRIC.PALETTE and not imagej:  # ImageJ's is only for display
             levels = (as_grey(np.asarray(first.colormap).T[levels]) >> 8).astype(np.uint8)

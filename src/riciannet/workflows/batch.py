@@ -29,11 +29,12 @@ _IN_FLIGHT = 3  # one reads, one computes and one writes
 
 def plan_jobs(sources: Sequence[Path], folders: Job, suffix: str | None) -> list[Job]:
     """A job for each source. The outputs of `folders` are the folders for theirs; `suffix` sets their format."""
+    if suffix:
+        paths_written(Path(f"NAME{suffix}"))
     jobs = []
     for source, stem in distinct_stems(sources).items():
         entry = format_of(source)
         name = stem + (suffix or (split_suffix(source)[1] if entry.writer else ".nii.gz"))
-        paths_written(Path(name))
         paths = {
             "image": folders.image and folders.image / (f"{stem}_denoised" if entry is DICOM and not suffix else name),
             "noise_map": folders.noise_map and folders.noise_map / name.replace(stem, f"{stem}_sigma", 1),
