@@ -16,7 +16,8 @@ from riciannet.runtime.graph import DEVICES, Graph
 from riciannet.runtime.model_file import SHIPPED, ModelFile
 from riciannet.runtime.workers import Workers
 
-METHODS = ("default", "fast", "unlm", "bm3d-nide-vst")
+_BASELINES = ("unlm", "bm3d-nide-vst")
+METHODS = ("default", "fast", *_BASELINES)
 
 
 class Method(Protocol):
@@ -32,7 +33,7 @@ def load_method(name: str | Path, device: str = "cpu") -> Method:
     """A method by its name, or a model by its path."""
     if device not in DEVICES:
         raise InputError(f"the device must be {' or '.join(DEVICES)}, not {device!r}")
-    if device != "cpu" and name in METHODS[2:]:
+    if device != "cpu" and name in _BASELINES:
         raise InputError(f"the method '{name}' runs only on the device 'cpu'")
     match name:
         case "default" | "fast":

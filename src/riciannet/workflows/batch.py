@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from riciannet.atomic import DRAFT_PREFIX
-from riciannet.errors import InputError, describe
+from riciannet.errors import InputError
 from riciannet.io import DICOM, format_of, paths_written, split_suffix
 from riciannet.methods import load_method
 from riciannet.runtime.workers import Progress
@@ -101,12 +101,7 @@ def attempt(job: Job, *others: Any) -> list[Outcome]:
     try:
         return run_job(job, *others)
     except Exception as error:
-        message = describe(error)
-        return [
-            Outcome(
-                str(job.source), "failed", message=message if str(job.source) in message else f"{job.source}: {message}"
-            )
-        ]
+        return [Outcome.failure(job.source, error)]
 
 
 def _run_here(jobs: list[Job], progress: Progress) -> list[list[Outcome]]:

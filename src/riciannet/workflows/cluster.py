@@ -6,8 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from riciannet.errors import InputError, describe
-from riciannet.methods import METHODS
+from riciannet.errors import InputError
 from riciannet.runtime.workers import Progress
 from riciannet.workflows.jobs import Job, Outcome
 
@@ -29,18 +28,17 @@ def run_on_cluster(
             try:
                 outcomes[future] = future.result()
             except Exception as error:  # it killed every worker that tried it, or a worker lacks riciannet
-                source = job_of[future].source
-                outcomes[future] = [Outcome(str(source), "failed", message=f"{source}: {describe(error)}")]
+                outcomes[future] = [Outcome.failure(job_of[future].source, error)]
             progress(1 / len(jobs))
         return [outcomes[future] for future in futures]
 
 
 def _portable(job: Job) -> Job:
     """Workers have their own working folder, and run a job in each of their threads."""
-    method = job.settings.method
+    model = job.settings.model_file
     settings = replace(
         _absolute(job.settings),
-        method=method if method is None or method in METHODS else str(Path(method).absolute()),
+        method=str(model.absolute()) if model else job.settings.method,
         threads=job.settings.threads or 1,
     )
     copies = {target.absolute(): source.absolute() for target, source in job.copies.items()}

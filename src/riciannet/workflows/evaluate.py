@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +37,9 @@ def evaluate_files(
     table, rows = folder / "scores.csv", []
     with Outputs(sources, force, make_folders=True) as outputs:
         outputs.claim(table, *pictures.values())
+        read = lru_cache(maxsize=1)(read_scan)  # each image's levels follow each other
         for (source, percent), picture in pictures.items():
-            scan = read_scan(source)
+            scan = read(source)
             peak = float(scan.voxels.max())
             with blame(source):
                 clean = _take(scan, slices)

@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any, Literal
 
 from riciannet.atomic import DRAFT_PREFIX
+from riciannet.errors import describe
 from riciannet.io import source_files
 from riciannet.methods import METHODS
 
@@ -19,10 +20,15 @@ class Settings:
     threads: int | None = None
     device: str = "cpu"
 
+    @property
+    def model_file(self) -> Path | None:
+        """The method, if it is a path."""
+        return None if self.method is None or self.method in METHODS else Path(self.method)
+
     def files(self) -> list[Path]:
         """Those of the mask, the map of σ and the model."""
         images = [file for path in (self.mask, self.sigma) if isinstance(path, Path) for file in source_files(path)]
-        return images if self.method is None or self.method in METHODS else [*images, Path(self.method)]
+        return [*images, self.model_file] if self.model_file else images
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,12 @@ class Outcome:
     seconds: float = 0.0
     structure: float | None = None  # the share of tissue whose residual is flagged, if a report was made
     report: str = ""
+
+    @classmethod
+    def failure(cls, source: Path, error: Exception) -> "Outcome":
+        """Of a whole input. Its message names that input."""
+        message = describe(error)
+        return cls(str(source), "failed", message=message if str(source) in message else f"{source}: {message}")
 
     def typical(self, quantity: str) -> float | None:
         """The median of 'sigma' or 'snr' over the volumes that had noise."""

@@ -1,6 +1,7 @@
 """The names of a job's outputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from riciannet.errors import InputError
@@ -47,6 +48,7 @@ class Plan:
         roles = ("image", "noise_map", "residual")[self.writes_dicom :]
         return {role: path for role in roles if (path := self.path(role, part))}
 
+    @cached_property
     def dicom_files(self) -> dict[Path, Path]:
         """The new file for each source file. Source names are not reused: they may be UIDs, or clash."""
         target, source = self.job.image, self.job.source
@@ -67,4 +69,4 @@ class Plan:
 
     def all_files(self) -> list[Path]:
         images = [file for part in self.parts for path in self.files(part).values() for file in paths_written(path)]
-        return [*self.job.copies, *filter(None, [self.job.report]), *self.dicom_files().values(), *images]
+        return [*self.job.copies, *filter(None, [self.job.report]), *self.dicom_files.values(), *images]

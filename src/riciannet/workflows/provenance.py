@@ -10,7 +10,7 @@ from typing import Any
 
 from riciannet import __version__
 from riciannet.io import source_files
-from riciannet.methods import METHODS, load_method
+from riciannet.methods import load_method
 from riciannet.methods.noise import estimator_digest
 from riciannet.workflows.jobs import Job, Outcome
 
@@ -39,7 +39,7 @@ def describe_request(job: Job, inputs: Iterable[Path]) -> dict[str, Any]:
         "model_sha256": method and load_method(method, settings.device).digest,
         "estimator_sha256": estimator_digest(),
         "settings": {
-            "method": method if method is None or method in METHODS else "model file",
+            "method": "model file" if settings.model_file else method,
             "sigma": value(settings.sigma),
             "mask": value(settings.mask),
             "keep_bias": settings.keep_bias,

@@ -152,7 +152,7 @@ class _Run:
     def _write_dicom(self, scans: list[Scan]) -> None:
         from riciannet.io.dicom.writer import write_series  # pydicom is slow to import
 
-        drafts = {source: self.outputs.draft(target) for source, target in self.plan.dicom_files().items()}
+        drafts = {source: self.outputs.draft(target) for source, target in self.plan.dicom_files.items()}
         with naming(Path(self.job.image or "")):
             write_series(scans, drafts, f"Denoised by RicianNet {__version__}")
 
