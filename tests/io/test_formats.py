@@ -194,3 +194,14 @@ def test_labels_are_told_from_scans_that_merely_have_flat_parts(command, refusal
     }
     for name, voxels in scans.items():
         command("estimate", head.save(tmp_path / f"{name}.nii", voxels.astype("i2")))
+
+
+def test_a_file_that_declares_labels_serves_as_a_mask_but_not_as_a_scan(command, refusal, head, scan, tmp_path):
+    labels = nib.Nifti1Image(head.tissue.astype("u1"), head.affine)
+    labels.header.set_intent("label")
+    labels.to_filename(tmp_path / "a.nii")
+    nrrd.write(str(tmp_path / "a.seg.nrrd"), head.tissue.astype("u1"), {"Segment0_Name": "head"})
+    for name, cause in (("a.nii", "its intent is 'label'"), ("a.seg.nrrd", "it is a segmentation")):
+        command("denoise", scan, "-o", tmp_path / "out.nii", "--mask", tmp_path / name, "--method", "fast", "--force")
+        assert np.array_equal(read_scan(tmp_path / "out.nii").voxels[~head.tissue], head.noisy[~head.tissue])
+        assert cause in refusal("estimate", tmp_path / name)

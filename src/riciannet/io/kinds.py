@@ -34,8 +34,10 @@ def kind_of(*words: str) -> str | None:
 
 
 def require_plain_scan(scan: Scan, stem: Path) -> None:
-    """Refuse a file whose name, BIDS sidecar or values show that it is something else. `stem` lacks the suffix."""
-    if match := _NAMES.search(stem.name):
+    """Refuse a file whose header, name, sidecar or values show that it is something else. `stem` lacks the suffix."""
+    if scan.disclaimer:
+        cause = scan.disclaimer
+    elif match := _NAMES.search(stem.name):
         cause = f"its name says '{match[match.lastindex or 0]}' (rename it if it is one)"
     else:
         cause = _sidecar_cause(stem.with_name(stem.name + ".json")) or _label_cause(scan.volumes)

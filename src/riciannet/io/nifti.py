@@ -1,5 +1,6 @@
 """NIfTI-1 and -2, as one file or a pair, and Analyze."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import nibabel as nib
 from nibabel.fileholders import FileHolder
 from nibabel.openers import ImageOpener
 
-from riciannet.errors import InputError, NotMagnitudeError
+from riciannet.errors import InputError
 from riciannet.io import files
 from riciannet.io.nibabel_images import from_nibabel, to_nibabel
 from riciannet.io.scan import Part, Scan
@@ -66,10 +67,11 @@ def _read(paths: dict[str, Path], *kinds: Any) -> Scan:
     with files.opened(paths["image"]) as file:
         holders = {"mat": FileHolder("")} | {role: FileHolder(str(path)) for role, path in paths.items()}
         image = kind.from_file_map(holders | {"image": FileHolder(fileobj=file)}, mmap=False)
-        if isinstance(image, nib.Nifti1Pair) and image.header["intent_code"] not in _PLAIN_INTENTS:
-            raise NotMagnitudeError(f"not a magnitude image: its intent is '{image.header.get_intent()[0]}'")
         files.check_file_holds(paths["image"], image.shape, image.get_data_dtype().itemsize, image.dataobj.offset)
-        return from_nibabel(image)
+        scan = from_nibabel(image)
+    if isinstance(image, nib.Nifti1Pair) and image.header["intent_code"] not in _PLAIN_INTENTS:
+        return replace(scan, disclaimer=f"its intent is '{image.header.get_intent()[0]}'")
+    return scan
 
 
 def _write(scan: Scan, kind: Any, paths: dict[str, Path]) -> None:

@@ -20,7 +20,9 @@ _SPATIAL_KINDS = ("domain", "space", "???", "none")
 def find(path: Path) -> list[Part]:
     header = nrrd.read_header(str(path))
     detached = header.get("data file", header.get("datafile"))
-    return [Part("", (path, path.parent / detached) if detached else (path,), lambda: _read(path, header))]
+    disclaimer = "it is a segmentation" if any(key.startswith("Segment0_") for key in header) else ""
+    paths = (path, path.parent / detached) if detached else (path,)
+    return [Part("", paths, lambda: replace(_read(path, header), disclaimer=disclaimer))]
 
 
 def write(scan: Scan, path: Path) -> None:
@@ -49,8 +51,6 @@ def data_path(path: Path) -> Path:
 
 def _read(path: Path, header: dict[str, Any]) -> Scan:
     check_size(tuple(header["sizes"]))
-    if any(key.startswith("Segment0_") for key in header):
-        raise NotMagnitudeError("not a magnitude image: it is a segmentation")
     array = nrrd.read(str(path))[0]
     kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * array.ndim)]
     directions = [np.full(3, np.nan) if row is None else row for row in header.get("space directions", [])]

@@ -25,6 +25,7 @@ class Scan:
     time_step: float | None = None  # seconds between volumes
     gradients: np.ndarray | None = None  # for each volume: b, and the direction in RAS+
     picture_type: type | None = None  # the integers that a picture's grey levels were stored in
+    disclaimer: str = ""  # how its header says that it is no magnitude image; a mask or a map may say so
     header: Any = None  # the source's own, which only a writer of the same format may use
 
     def __post_init__(self) -> None:
