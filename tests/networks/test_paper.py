@@ -3,10 +3,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from scipy import fft
 
 from riciannet import denoise
 from riciannet.networks.dft_convolution import dft_convolve
 from riciannet.runtime.model_file import ModelFile
+from riciannet.training.checkpoint import Checkpoint
+from riciannet.training.dct_adam import DctAdam
 from riciannet.training.images import Image
 from riciannet.training.recipe import Samples, load_recipe
 from riciannet.training.slices import SliceBatches
@@ -41,6 +44,22 @@ def test_the_recipe_builds_the_published_network():
     ]
 
 
+def test_dct_adam_is_adam_on_the_cosine_coefficients():
+    def cosines(kernel):
+        return torch.from_numpy(fft.dctn(kernel.detach().numpy(), axes=(2, 3), norm="ortho"))
+
+    torch.manual_seed(0)
+    taps = torch.randn(3, 2, 7, 5, requires_grad=True)
+    coefficients = cosines(taps).requires_grad_()
+    optimisers = DctAdam([taps], 0.1), torch.optim.Adam([coefficients], 0.1)
+    for _ in range(5):
+        taps.grad = torch.randn_like(taps)
+        coefficients.grad = cosines(taps.grad)
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(cosines(taps), coefficients, atol=1e-4, rtol=0)
+
+
 def test_held_out_slices_are_never_sampled():
     numbered = Image("numbered", np.arange(10, 20, dtype="i2")[:, None, None] * np.ones((16, 16), "i2"), (1, 1, 1))
     batch = SliceBatches([numbered], Samples(size=16, held_out_slices=[3, 6]), (0, 0), "cpu").at(0, 200)
@@ -55,11 +74,12 @@ def test_a_small_one_trains_and_runs_as_a_method(command, head, tmp_path):
             { channels = 12, blocks = 3, kernel = 5, batch_norm = true },
             { channels = 8, blocks = 2, features = 8 },
         ]
-        phases = [{ stages = 1, steps = 250, batch = 6, learning_rate = 0.01 }, { steps = 30, batch = 6 }]
+        phases = [{ stages = 1, steps = 120, batch = 6, learning_rate = 0.01 }, { steps = 30, frozen = 1 }]
         samples = { size = 20, lowest_noise = 0.04, highest_noise = 0.08 }
-        optimiser = "adam"
+        optimiser = "dct-adam"
         store_float16 = true"""
     )
     command("train", tmp_path / "small.toml", "--data", tmp_path / "data", "-o", tmp_path, "--threads", 1)
     assert ModelFile.load(tmp_path / "model.rnet", "paper").weights["stages.1.decode.weight"].dtype == np.float16
+    assert Checkpoint.load(tmp_path / "checkpoint.pt").weights["stages.0.block.1.num_batches_tracked"] == 120
     assert head.error(denoise(head.noisy, method=tmp_path / "model.rnet")) < 0.85

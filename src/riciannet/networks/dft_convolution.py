@@ -16,11 +16,20 @@ class DftConv2d(nn.Conv2d):
         super().__init__(inputs, outputs, kernel, padding=kernel // 2, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        square = self.training and input.shape[2] == input.shape[3]
-        if not (square and input.is_cpu and self.kernel_size[0] >= 5 and self.weight.numel() >= _WORTHWHILE):
+        if not (self.training and input.is_cpu):
             return super().forward(input)
-        output = dft_convolve(input, self.weight)
-        return output if self.bias is None else output + self.bias[:, None, None].to(output.dtype)
+        # Batch normalisation and ReLU are several times slower unless values and gradients share this layout.
+        input = _channels_last(input)
+        if input.requires_grad:
+            input.register_hook(_channels_last)
+        if input.shape[2] != input.shape[3] or self.kernel_size[0] < 5 or self.weight.numel() < _WORTHWHILE:
+            return _channels_last(super().forward(input))
+        output = _channels_last(dft_convolve(input, self.weight))
+        return output if self.bias is None else output.add_(self.bias[:, None, None].to(output.dtype))
+
+
+def _channels_last(images: Tensor) -> Tensor:
+    return images.contiguous(memory_format=torch.channels_last)
 
 
 def dft_convolve(image: Tensor, weight: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """RicianNet as published (Liu, Li, Lv and Liang, ISMRM 2018, abstract 0773): wide residual subnetworks in series."""
 
+import torch
 from torch import Tensor, nn
 
 from riciannet.networks.dft_convolution import DftConv2d
@@ -7,11 +8,28 @@ from riciannet.networks.dft_convolution import DftConv2d
 _TYPICAL_SNR = 8.0  # brings the input, which is in units of σ, near 1
 
 
+class _ImageLayer(DftConv2d):
+    """A convolution of the image itself, whose brightness can be a hundred times its noise."""
+
+    def reset_parameters(self) -> None:
+        """Start nearly blind to brightness, which would drown the noise in every later layer."""
+        super().reset_parameters()
+        self.weight.data -= 0.9 * self.weight.data.mean((2, 3), keepdim=True)
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast(input.device.type, enabled=False):  # bfloat16 would round bright pixels by σ/4
+            return super().forward(input)
+
+
 def _wide_layers(inputs: int, channels: int, count: int, kernel: int, batch_norm: bool) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for number in range(count):
-        layers.append(DftConv2d(channels if number else inputs, channels, kernel, bias=not batch_norm))
-        layers += [nn.BatchNorm2d(channels), nn.ReLU()] if batch_norm else [nn.ReLU()]
+        if number == 0 and inputs == 1:
+            layer: DftConv2d = _ImageLayer(1, channels, kernel, bias=not batch_norm)
+        else:
+            layer = DftConv2d(channels if number else inputs, channels, kernel, bias=not batch_norm)
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        layers += [layer, nn.BatchNorm2d(channels), nn.ReLU()] if batch_norm else [layer, nn.ReLU()]
     return layers
 
 
@@ -39,7 +57,7 @@ class FeatureSubnetwork(nn.Module):
 
     def __init__(self, channels: int, layers: int, kernel: int, batch_norm: bool, features: int) -> None:
         super().__init__()
-        self.encode = DftConv2d(1, features, 3)
+        self.encode = _ImageLayer(1, features, 3)
         wide = _wide_layers(features, channels, layers - 1, kernel, batch_norm)
         self.block = nn.Sequential(*wide, DftConv2d(channels, features, 3))
         self.merge = DftConv2d(features, features, 3)

@@ -2,26 +2,34 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import distributed, nn
-from torch.optim import Adam
+from torch.optim import Adam, Optimizer
 
 from riciannet.training.acquisition import Sample
 from riciannet.training.chance import Chance
 from riciannet.training.checkpoint import Checkpoint
-from riciannet.training.images import Image
+from riciannet.training.dct_adam import DctAdam
 from riciannet.training.recipe import Phase, Recipe
 from riciannet.training.soap import Soap
 from riciannet.training.tasks import build_task
+from riciannet.training.tasks.base import Sampler
 
 log = logging.getLogger(__name__)
 
 _WARM_UP_STEPS = 60
-_WEIGHT_DECAY = 0.01
+_OPTIMISERS: dict[str, Callable[..., Optimizer]] = {
+    "soap": partial(Soap, weight_decay=0.01),
+    "adam": Adam,
+    "dct-adam": DctAdam,
+}
 _SECONDS_PER_CHECKPOINT = 90
 _VALIDATION_BATCHES = 16
 _VALIDATION_SEED = 0, 2**31  # a rank that no process has
@@ -31,14 +39,20 @@ class Trainer:
     """Advances a checkpoint. Under `torchrun`, each process draws its own samples and the first one saves."""
 
     def __init__(
-        self, recipe: Recipe, state: Checkpoint, images: list[Image], validation: list[Image], device: str
+        self,
+        recipe: Recipe,
+        state: Checkpoint,
+        images: list[Any],
+        validation: list[Any],
+        device: str,
+        sampler: Sampler | None = None,
     ) -> None:
+        """Each image has a `name`, and is what the `sampler` takes. By default that is the task's own."""
         self.recipe, self.state, self.device = recipe, state, device
         self.rank = distributed.get_rank() if distributed.is_initialized() else 0
         torch.manual_seed(recipe.seed)
         self.task = build_task(recipe).to(device)
-        parameters = self.task.parameters()
-        self.optimiser = Soap(parameters, 0, _WEIGHT_DECAY) if recipe.optimiser == "soap" else Adam(parameters, 0)
+        self.optimiser = _OPTIMISERS[recipe.optimiser](self.task.parameters(), 0)
         if state.weights:
             self.task.network.load_state_dict(state.weights)
         if state.optimiser:
@@ -46,7 +60,8 @@ class Trainer:
         state.recipe, state.images = asdict(recipe), sorted({*state.images, *(image.name for image in images)})
         # A run that continues a model must not repeat that model's samples.
         self.seed = recipe.seed + 1000 * len(state.earlier_runs)
-        self.batches = self.task.batches(images, recipe.samples, (self.seed, self.rank), device)
+        self.sampler = sampler or self.task.batches
+        self.batches = self.sampler(images, recipe.samples, (self.seed, self.rank), device)
         self.validation = self._draw_validation(validation) if self.rank == 0 else []
         self.losses: list[torch.Tensor] = []
 
@@ -75,6 +90,7 @@ class Trainer:
                 return progress >= 1
             share = min(1, (steps + 1) / _WARM_UP_STEPS, (1 - progress) / phase.decay)
             self.optimiser.param_groups[0]["lr"] = share * phase.learning_rate
+            self.task.freeze_statistics(progress >= 1 - phase.frozen)
             chance.reseed(self.seed, self.rank, state.step, 2)
             self._step(task, self.batches.at(state.step, phase.batch), chance)
             now = time.monotonic()
@@ -100,8 +116,8 @@ class Trainer:
         distributed.broadcast(shared, 0)
         return shared.tolist()
 
-    def _draw_validation(self, images: list[Image]) -> list[Sample]:
-        batches = self.task.batches(images, replace(self.recipe.samples, reuse=1), _VALIDATION_SEED, self.device)
+    def _draw_validation(self, images: list[Any]) -> list[Sample]:
+        batches = self.sampler(images, replace(self.recipe.samples, reuse=1), _VALIDATION_SEED, self.device)
         return [batches.at(step, 4) for step in range(_VALIDATION_BATCHES)]
 
     def _record(self) -> None:

@@ -44,6 +44,7 @@ class Phase:
     batch: int = _between(1, 4096, default=4)
     learning_rate: float = _between(0, 1, default=0.003)
     decay: float = _between(1e-3, 1, default=0.7)  # the last part of the phase, in which the rate falls to zero
+    frozen: float = _between(0, 1, default=0.0)  # the last part, in which batch normalisation keeps its statistics
 
     def progress(self, steps: int, seconds: float) -> float:
         """The share that is done, by whichever of its limits is nearer."""
@@ -56,7 +57,7 @@ class Recipe:
     stages: list[Stage]
     phases: list[Phase]
     samples: Samples = field(default_factory=Samples)
-    optimiser: Literal["soap", "adam"] = "soap"
+    optimiser: Literal["soap", "adam", "dct-adam"] = "soap"
     seed: int = _between(0, 2**32, default=0)
     bfloat16: bool = False  # for the arithmetic of training
     store_float16: bool = False  # for the weights in the model file

@@ -29,7 +29,7 @@ class SliceBatches:
         chance, settings = self.chance, self.settings
         chance.reseed(*self.seed, step)
         signal = torch.stack([self._patch() for _ in range(size)])[:, None]
-        levels = [chance.log_uniform(settings.lowest_noise, settings.highest_noise) for _ in range(size)]
+        levels = chance.uniform(settings.lowest_noise, settings.highest_noise, size)
         sigma = chance.tensor(levels).view(-1, 1, 1, 1)
         noisy = magnitude(signal, sigma, 1, lambda: chance.white(signal.shape))
         unused = torch.empty(0)

@@ -20,6 +20,9 @@ class BatchSource(Protocol):
     def at(self, step: int, size: int) -> Sample: ...
 
 
+Sampler = Callable[[list[Any], Samples, tuple[int, int], str], BatchSource]  # as `Task.batches`
+
+
 @dataclass(frozen=True)
 class GraphSpec:
     compute: Callable[..., Any]
@@ -42,6 +45,12 @@ class Task(nn.Module, ABC):
         self.active_stages = stages
         for number, stage in enumerate(self.network.stages):
             stage.requires_grad_(number < stages)
+
+    def freeze_statistics(self, frozen: bool) -> None:
+        """Those of a small batch vary with its brightness and noise levels, which the weights cannot follow."""
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.train(not frozen)
 
     @abstractmethod
     def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:

@@ -25,8 +25,10 @@ class PaperTask(Task):
         noisy, signal = batch.noisy / batch.sigma, batch.signal / batch.sigma
         with torch.autocast(noisy.device.type, torch.bfloat16, self.autocast):
             result = self.network(noisy, self.active_stages)
-        loss = (result - signal).square().mean()
-        return loss, DECIBELS * ((noisy - signal).square().mean() / loss.detach()).log()
+        # In units of σ, faint noise means large inputs and errors, whose gradients would drown the others.
+        weight = batch.sigma / batch.sigma.mean()
+        loss, of_noisy = ((weight * (image - signal).square()).mean() for image in (result, noisy))
+        return loss, DECIBELS * (of_noisy / loss.detach()).log()
 
     def graphs(self) -> dict[str, GraphSpec]:
         return {"default": GraphSpec(self.network, {"image": torch.ones(1, 1, 12, 14)}, ["result"], (2, 3))}
