@@ -11,7 +11,7 @@ from riciannet.runtime.tiles import Region, run_in_tiles
 from riciannet.runtime.workers import Workers
 
 _OVERLAPS = {"default": 12, "fast": 8}
-_THICKEST = 8.0  # thicker slices share no more than these, the thickest in training
+THICKEST = 8.0  # thicker slices share no more than these, the thickest in training
 
 
 class CompactMethod:
@@ -20,7 +20,7 @@ class CompactMethod:
         self.digest: str | None = model.digest
 
     def __call__(self, volume: Volume, noise: Noise, keep_bias: bool, out: np.ndarray, workers: Workers) -> None:
-        numbers = {"coils": noise.coils, "thickness": min(volume.thickness, _THICKEST), "keep_bias": keep_bias}
+        numbers = {"coils": noise.coils, "thickness": min(volume.thickness, THICKEST), "keep_bias": keep_bias}
         settings = {name: np.array([value], np.float32) for name, value in numbers.items()}
 
         def denoise_tile(region: Region) -> np.ndarray:

@@ -62,7 +62,9 @@ class Series:
                 volume = Volume.prepare(voxels, mask, self.arrangement.thickness)
                 noise = find_noise(volume, self._part(self.sigma, index), inner.part(_ESTIMATE_SHARE if method else 1))
                 if method and denoised is not None:
-                    _denoise(method, volume, noise, keep_bias, view(denoised, index), inner.part(1 - _ESTIMATE_SHARE))
+                    denoise_volume(
+                        method, volume, noise, keep_bias, view(denoised, index), inner.part(1 - _ESTIMATE_SHARE)
+                    )
             if levels is not None:
                 _fill_map(view(levels, index), noise, volume.peak)
             return self._summarise(volume, noise, skipped.get(index))
@@ -108,7 +110,9 @@ def _zeros_like(voxels: np.ndarray) -> np.ndarray:
     return np.zeros(voxels.shape, np.float32, "C" if voxels.flags.c_contiguous else "F")
 
 
-def _denoise(method: Method, volume: Volume, noise: Noise, keep_bias: bool, out: np.ndarray, workers: Workers) -> None:
+def denoise_volume(
+    method: Method, volume: Volume, noise: Noise, keep_bias: bool, out: np.ndarray, workers: Workers
+) -> None:
     if not noise.levels.any():
         workers.advance()
         out[...] = volume.voxels

@@ -24,6 +24,11 @@ MAX_BYTES = 2**30  # unpacked
 SHIPPED = Path(__file__).parents[1] / "weights"
 
 
+def find_model(name: str) -> Path:
+    """The file of a shipped model's name. Any other name is a path."""
+    return SHIPPED / f"{name}.rnet" if name in ("default", "estimator", "paper") else Path(name)
+
+
 @dataclass(frozen=True)
 class ModelFile:
     network: str

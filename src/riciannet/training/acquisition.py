@@ -14,7 +14,7 @@ from riciannet.training.anatomy import Patch
 from riciannet.training.axes import transform_axes
 from riciannet.training.chance import Chance
 
-_OWN_NOISE_MARGIN = 2.5  # a real scan is a fair target only under this much more noise than its own
+OWN_NOISE_MARGIN = 2.5  # a real scan is a fair target only under this much more noise than its own
 
 
 class Sample(NamedTuple):
@@ -49,8 +49,8 @@ class _AxisFilter:
 def acquire(patch: Patch, level: float, chance: Chance) -> Sample:
     """Acquire `patch` with noise of about `level`, as a share of the peak."""
     shape = patch.clean.shape
-    level = max(level, _OWN_NOISE_MARGIN * patch.own_noise * chance.uniform(1, 1.5))
-    signal = _add_lesions(patch.clean, level, chance)
+    level = max(level, OWN_NOISE_MARGIN * patch.own_noise * chance.uniform(1, 1.5))
+    signal = add_lesions(patch.clean, level, chance)
     if chance.of(0.12):  # a ghost lifts the air as a noise floor would, but it is signal
         axis = int(chance.integers(1, 3))
         signal = signal + chance.log_uniform(0.005, 0.06) * signal.roll(shape[axis] // 2, axis)
@@ -116,7 +116,7 @@ def acquire(patch: Patch, level: float, chance: Chance) -> Sample:
     )
 
 
-def _add_lesions(clean: Tensor, level: float, chance: Chance) -> Tensor:
+def add_lesions(clean: Tensor, level: float, chance: Chance) -> Tensor:
     """Small bright and dark spots, so that the network does not learn to take them for noise."""
     if chance.of(0.6):
         return clean

@@ -34,7 +34,7 @@ class Batches:
             self.chance.reseed(*self.seed, round_number, slot, 1)
             samples = [self._draw(shape) for _ in range(size)]
             self._drawn[slot] = (round_number, size), Sample(*map(torch.stack, zip(*samples, strict=True)))
-        return _mirror(self._drawn[slot][1], repeat)
+        return mirror(self._drawn[slot][1], repeat)
 
     def _draw(self, shape: tuple[int, int, int]) -> Sample:
         chance, low, high = self.chance, self.settings.lowest_noise, self.settings.highest_noise
@@ -47,7 +47,7 @@ class Batches:
         return sample
 
 
-def _mirror(batch: Sample, variant: int) -> Sample:
+def mirror(batch: Sample, variant: int) -> Sample:
     """One of 16 mirror images of a batch with square slices."""
     if not variant:
         return batch

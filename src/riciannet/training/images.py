@@ -88,7 +88,11 @@ def _read_image(path: Path) -> Image:
         if voxels.max() > 255:
             raise InputError(f"{path}: labels must be from 0 to 255")
         return Image(name, voxels.round().astype(np.uint8, order="C"), spacing)
-    voxels /= np.percentile(voxels[voxels > 0], 99.9)
+    return scan_image(name, voxels, spacing)
+
+
+def scan_image(name: str, voxels: np.ndarray, spacing: tuple[float, ...]) -> Image:
+    voxels = voxels / np.percentile(voxels[voxels > 0], 99.9)
     stored = (voxels.clip(0, 4) * _PEAK_LEVEL).round().astype(np.int16, order="C")
     return Image(name, stored, spacing, _own_noise(voxels))
 

@@ -8,24 +8,25 @@ import time
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import distributed
 
 from riciannet.errors import InputError
-from riciannet.runtime.model_file import SHIPPED
+from riciannet.runtime.model_file import find_model
 from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.export import continue_model, export_model
 from riciannet.training.images import load_images
 from riciannet.training.loop import Trainer
 from riciannet.training.recipe import Recipe, load_recipe, parse_recipe
+from riciannet.training.tasks.base import Sampler
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Run:
-    recipe: Path
     data: Path
     folder: Path
     init: str | None = None  # a shipped model's name, or a model file
@@ -34,28 +35,49 @@ class Run:
     threads: int | None = None
     export: bool = True
 
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.pt"
 
-def train(run: Run) -> None:
+
+def train(run: Run, recipe_file: Path) -> None:
     """Start the run, or resume it if its folder holds a checkpoint."""
-    deadline = time.monotonic() + 60 * run.minutes
-    recipe = load_recipe(run.recipe)
-    checkpoint = run.folder / "checkpoint.pt"
-    state = _resume(checkpoint, recipe) if checkpoint.exists() else _start(run.init, recipe)
-    device = _set_up_torch(run.device, run.threads)
+    recipe = load_recipe(recipe_file)
+    state = open_state(run, recipe)
     images, validation = load_images(run.data)
     if not validation:
         log.info("No validation images: validating on other patches of the training images")
+    advance(run, recipe, state, images, validation or images)
+
+
+def open_state(run: Run, recipe: Recipe) -> Checkpoint:
+    if run.checkpoint.exists():
+        return _resume(run.checkpoint, recipe)
+    return Checkpoint() if run.init is None else continue_model(find_model(run.init), recipe)
+
+
+def advance(
+    run: Run,
+    recipe: Recipe,
+    state: Checkpoint,
+    images: list[Any],
+    validation: list[Any],
+    sampler: Sampler | None = None,
+) -> bool:
+    """Train and export. Return whether this is the first process, which alone writes files."""
+    deadline = time.monotonic() + 60 * run.minutes
+    device = _set_up_torch(run.device, run.threads)
     run.folder.mkdir(parents=True, exist_ok=True)
 
-    trainer = Trainer(recipe, state, images, validation or images, device)
-    trainer.run(checkpoint, deadline)
+    trainer = Trainer(recipe, state, images, validation, device, sampler)
+    trainer.run(run.checkpoint, deadline)
     if distributed.is_initialized():
         # Gloo aborts if its threads outlive the interpreter, so nothing may still hold the group.
         gc.collect()
         distributed.barrier()
         distributed.destroy_process_group()
     if trainer.rank:
-        return
+        return False
     if state.phase < len(recipe.phases):
         log.info(f"Stopped at step {state.step}; the same command resumes")
     if run.export:
@@ -64,12 +86,7 @@ def train(run: Run) -> None:
         export_model(state, run.folder / "model.rnet")
         plot_curves(state.curves, trainer.task.score_name, run.folder / "curves.png")
         log.info(f"Wrote model.rnet and curves.png in {run.folder}")
-
-
-def _start(init: str | None, recipe: Recipe) -> Checkpoint:
-    if init is None:
-        return Checkpoint()
-    return continue_model(SHIPPED / f"{init}.rnet" if init in ("default", "estimator") else Path(init), recipe)
+    return True
 
 
 def _resume(checkpoint: Path, recipe: Recipe) -> Checkpoint:

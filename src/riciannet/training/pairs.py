@@ -1,0 +1,60 @@
+"""Each repeat of a scan with its fellows' mean, against which an error can be measured without a clean image."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from riciannet.errors import InputError, blame
+from riciannet.methods import Method
+from riciannet.methods.noise import Noise, find_noise
+from riciannet.methods.series import denoise_volume
+from riciannet.methods.volume import Volume
+from riciannet.runtime.workers import Workers
+from riciannet.training.alignment import align, find_changes, find_tissue
+from riciannet.training.lab_scans import LabScan
+
+_MOST_FELLOWS = 4
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Its images are shares of the volume's peak."""
+
+    volume: Volume
+    noise: Noise
+    noisy: np.ndarray
+    target: np.ndarray  # the mean of the fellows
+    fellows: int
+    trusted: np.ndarray  # where the target shows what the input does
+    tissue: np.ndarray
+
+    def denoised(self, method: Method, keep_bias: bool, workers: Workers) -> np.ndarray:
+        out = np.zeros_like(self.noisy)
+        denoise_volume(method, self.volume, self.noise, keep_bias, out, workers)
+        return np.where(self.volume.valid, out / self.volume.peak, self.noisy)
+
+    def error(self, image: np.ndarray) -> float:
+        """The sum of squares in tissue, less the part that is the target's own noise."""
+        where = self.trusted & self.tissue
+        total, of_noisy = (np.square(one - self.target).sum(where=where, dtype=float) for one in (image, self.noisy))
+        return float(total - of_noisy / (1 + self.fellows))
+
+
+def pair_up(scan: LabScan, workers: Workers) -> Iterator[Pair]:
+    with blame(scan.label):
+        volumes = [Volume.prepare(voxels, None, scan.thickness) for voxels in scan.volumes]
+        if not all(volume.peak for volume in volumes):
+            raise InputError("it has an empty volume")
+        for number, volume in enumerate(volumes):
+            fellows = (volumes[number + 1 :] + volumes[:number])[:_MOST_FELLOWS]
+            noisy = volume.read(...)[0]
+            tissue = find_tissue(noisy) & volume.valid
+            aligned = [align(fellow.read(...)[0], noisy, tissue) for fellow in fellows]
+            noise = find_noise(volume, None, workers)
+            if min(np.std((one - noisy)[tissue]) for one in aligned) < 0.2 * np.median(noise.levels):
+                raise InputError("two of its volumes hold the same noise, so they are copies and not repeats")
+            target = np.mean(aligned, 0)
+            known = np.all([one.valid for one in (volume, *fellows)], 0)
+            trusted = known & ~find_changes(noisy, target, tissue)
+            yield Pair(volume, noise, noisy, target, len(fellows), trusted, tissue)
