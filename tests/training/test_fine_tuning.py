@@ -85,6 +85,12 @@ def test_repeats_of_a_scan_stay_on_one_side_of_the_split(head, tmp_path):
     assert {len(scan.volumes) for scan in scans + held_out} == {2}
 
 
+def test_chosen_scans_are_held_out_even_if_they_are_there_twice(head, tmp_path):
+    for name, offset in {"a.nii": 0, "a.nii.gz": 0, "b.nii": 1, "validation/b.nii": 1}.items():
+        head.save(tmp_path / name, head.clean + offset)
+    assert [[scan.volumes.min() for scan in group] for group in load_lab_scans(tmp_path)] == [[0], [1]]
+
+
 def test_a_lone_scan_gives_up_its_middle_slices(head, tmp_path):
     scans, (middle,) = load_lab_scans(head.save(tmp_path / "scan.nii", repeats(head) * 0 + np.arange(1, 21)[:, None]))
     assert set(middle.volumes.flat) == {9, 10, 11, 12}

@@ -53,7 +53,8 @@ def run(options: common.Options) -> None:
 
     if gains := fine_tune(common.build(Run, options), options.init):
         for gain in gains:
-            print(f"{gain.scan}: the error falls by {gain.before:.2f} dB before, and by {gain.after:.2f} dB after")
-        mean = sum(gain.after - gain.before for gain in gains) / len(gains)
+            summary = "{}: the error falls by {:.2f} dB before, by {:.2f} dB after; spots keep {:.0%}, then {:.0%}"
+            print(summary.format(gain.scan, *gain.decibels, *gain.spots_kept))
+        mean = sum(gain.decibels[1] - gain.decibels[0] for gain in gains) / len(gains)
         advice = f"use --method {options.folder / 'model.rnet'}" if mean > 0 else f"keep using {options.init}"
         print(f"Gain on held-out scans: {mean:+.2f} dB, so {advice}")

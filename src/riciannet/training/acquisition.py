@@ -50,7 +50,7 @@ def acquire(patch: Patch, level: float, chance: Chance) -> Sample:
     """Acquire `patch` with noise of about `level`, as a share of the peak."""
     shape = patch.clean.shape
     level = max(level, OWN_NOISE_MARGIN * patch.own_noise * chance.uniform(1, 1.5))
-    signal = add_lesions(patch.clean, level, chance)
+    signal = patch.clean if chance.of(0.6) else add_lesions(patch.clean, level, chance)
     if chance.of(0.12):  # a ghost lifts the air as a noise floor would, but it is signal
         axis = int(chance.integers(1, 3))
         signal = signal + chance.log_uniform(0.005, 0.06) * signal.roll(shape[axis] // 2, axis)
@@ -118,8 +118,6 @@ def acquire(patch: Patch, level: float, chance: Chance) -> Sample:
 
 def add_lesions(clean: Tensor, level: float, chance: Chance) -> Tensor:
     """Small bright and dark spots, so that the network does not learn to take them for noise."""
-    if chance.of(0.6):
-        return clean
     count = 1 + int(clean.numel() * chance.log_uniform(1e-4, 1.5e-3))
     radius = np.exp(chance.uniform(np.log(0.55), np.log(2.2), (count, 1)))
     sharp = chance.of(0.6)

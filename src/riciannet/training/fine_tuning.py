@@ -4,13 +4,13 @@ import logging
 import math
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
 from riciannet.api import analyse
 from riciannet.errors import InputError, blame
 from riciannet.evaluation.comparison import Comparison
+from riciannet.evaluation.spots import contrast_kept
 from riciannet.io.scan import Scan
 from riciannet.methods import load_method
 from riciannet.runtime.model_file import ModelFile, find_model
@@ -36,16 +36,16 @@ _TEST_REPEATS = 5
 
 @dataclass(frozen=True)
 class Gain:
-    """The dB by which the error in a held-out scan's tissue falls, under the first model and the new one."""
+    """What the first model and the new one do to a held-out scan."""
 
     scan: str
-    before: float
-    after: float
+    decibels: list[float]  # by which the error in its tissue falls
+    spots_kept: list[float]
 
 
 def fine_tune(run: Run, init: str) -> list[Gain]:
     model = find_model(init)
-    stages = parse_recipe(ModelFile.load(model, "compact").runs[-1]["recipe"]).stages
+    history = ModelFile.load(model, "compact").runs
     scans, held_out = load_lab_scans(run.data)
     repeated, workers = scans[0].is_repeated, Workers(run.threads or usable_cores())
     log.info(f"Fine-tuning on {'repeated' if repeated else 'clean'} scans, and holding out {len(held_out)}")
@@ -53,12 +53,9 @@ def fine_tune(run: Run, init: str) -> list[Gain]:
     samples, minutes = Samples(), _MINUTES if run.minutes == math.inf else run.minutes
     steps = _MOST_PASSES * sum(scan.volumes.size for scan in scans) / (_BATCH * samples.size**3) if repeated else 0
     phase = Phase(steps=math.ceil(steps), minutes=minutes, batch=_BATCH, learning_rate=_RATE)
-    recipe = Recipe("compact", stages, [phase], samples)
+    recipe = Recipe("compact", parse_recipe(history[-1]["recipe"]).stages, [phase], samples)
     state = open_state(run, recipe)
-    if state.step and (
-        set(state.images) != {scan.name for scan in scans}
-        or state.earlier_runs != ModelFile.load(model, "compact").runs
-    ):
+    if state.step and (set(state.images), state.earlier_runs) != ({scan.name for scan in scans}, history):
         raise InputError(f"{run.folder}: it holds a run on other scans or from another model; choose another folder")
 
     run = replace(run, minutes=math.inf)  # the phase has the limit, so that the rate falls to zero within it
@@ -71,12 +68,24 @@ def fine_tune(run: Run, init: str) -> list[Gain]:
         is_first = advance(run, recipe, state, next(images), next(images))
     if not (is_first and run.export):
         return []
-    measure = _gain_on_repeats if repeated else _gain_on_clean
-    return [Gain(scan.label, *measure(scan, [model, run.folder / "model.rnet"], workers)) for scan in held_out]
+    return [_measure(scan, [str(model), str(run.folder / "model.rnet")], workers) for scan in held_out]
+
+
+def _measure(scan: LabScan, models: list[str], workers: Workers) -> Gain:
+    image = _as_scan(scan)
+    if scan.is_repeated:
+        decibels = _gain_on_repeats(scan, models, workers)
+    else:
+        peak, noise = _peak_and_noise(image, workers)
+        level = max(_TEST_NOISE, OWN_NOISE_MARGIN * noise)
+        comparison = Comparison(models, tissue=True, threads=workers.threads)
+        (noisy, voxels), *denoised = comparison.run(image, peak, 100 * level)
+        image, decibels = image.with_voxels(voxels), [score.psnr - noisy.psnr for score, _ in denoised]
+    return Gain(scan.label, decibels, [contrast_kept(image, model, workers.threads) for model in models])
 
 
 def _as_scan(scan: LabScan) -> Scan:
-    return Scan(np.nan_to_num(scan.volumes[0], posinf=0).clip(0), (scan.thickness, 1, 1))
+    return Scan(np.nan_to_num(scan.volumes[0].T, posinf=0).clip(0), (1, 1, scan.thickness))
 
 
 def _peak_and_noise(clean: Scan, workers: Workers) -> tuple[float, float]:
@@ -95,19 +104,10 @@ def _clean_image(scan: LabScan, workers: Workers) -> Image:
                 f"its noise is {noise:.0%} of its peak, too much for a clean scan. Give repeats as the volumes of "
                 "one file, or in files whose names differ only in _run-1, _run-2 and so on"
             )
-    return scan_image(scan.name, clean.voxels, clean.voxel_size)
+    return scan_image(scan.name, clean.voxels.T, clean.voxel_size[::-1])
 
 
-def _gain_on_clean(scan: LabScan, models: list[Path], workers: Workers) -> list[float]:
-    clean = _as_scan(scan)
-    peak, noise = _peak_and_noise(clean, workers)
-    comparison = Comparison([str(model) for model in models], tissue=True, threads=workers.threads)
-    percent = 100 * max(_TEST_NOISE, OWN_NOISE_MARGIN * noise)
-    noisy, *denoised = (score.psnr for score, _ in comparison.run(clean, peak, percent))
-    return [psnr - noisy for psnr in denoised]
-
-
-def _gain_on_repeats(scan: LabScan, models: list[Path], workers: Workers) -> list[float]:
+def _gain_on_repeats(scan: LabScan, models: list[str], workers: Workers) -> list[float]:
     methods, errors = [load_method(model) for model in models], np.zeros(1 + len(models))
     for pair in islice(pair_up(scan, workers), _TEST_REPEATS):
         images = pair.noisy, *(pair.denoised(method, True, workers) for method in methods)

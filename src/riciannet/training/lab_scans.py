@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ class LabScan:
     volumes: np.ndarray  # (repeats, slices, height, width)
     thickness: float
 
-    @property
+    @cached_property
     def name(self) -> str:
         """For the model file, which may be shared. A file's name could be a patient's."""
         return f"scan-{hashlib.sha256(np.ascontiguousarray(self.volumes).data).hexdigest()[:12]}"
@@ -38,10 +39,11 @@ class LabScan:
 
 def load_lab_scans(source: Path) -> tuple[list[LabScan], list[LabScan]]:
     """Those to train on, and those to measure the gain on."""
-    chosen = source / "validation"
-    files = _find(source)
-    held_out = _read([path for path in files if path.is_relative_to(chosen)])
-    scans = _read([path for path in files if not path.is_relative_to(chosen)])
+    found = _read(_find(source), source / "validation")
+    # A scan that is there twice must not end up on both sides.
+    held_out = [scan for scan, is_chosen in found if is_chosen]
+    others = {scan.name: scan for scan, is_chosen in found if not is_chosen}
+    scans = [scan for name, scan in others.items() if name not in {other.name for other in held_out}]
     if not scans:
         raise InputError(f"{source}: it holds no scans to train on")
     examples = {scan.is_repeated: scan.label for scan in scans + held_out}
@@ -59,15 +61,16 @@ def load_lab_scans(source: Path) -> tuple[list[LabScan], list[LabScan]]:
 
 
 def _find(source: Path) -> list[Path]:
-    """Image files, or else a folder's entries as DICOM."""
+    """Image files, or else the whole folder as DICOM."""
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     files = [path for path in sorted(source.rglob("[!.]*")) if format_of(path) is not DICOM]
     return files or ([source] if source.is_file() or any(source.iterdir()) else [])
 
 
-def _read(paths: list[Path]) -> list[LabScan]:
-    groups: dict[str, list[tuple[str, Scan]]] = defaultdict(list)
+def _read(paths: list[Path], chosen: Path) -> list[tuple[LabScan, bool]]:
+    """Each scan, and whether it lies in the folder `chosen`."""
+    groups: dict[tuple[str, bool], list[tuple[str, Scan]]] = defaultdict(list)
     seen: set[Path] = set()
     for path in paths:
         if path in seen:  # the other half of a pair, such as .hdr and .img
@@ -79,8 +82,8 @@ def _read(paths: list[Path]) -> list[LabScan]:
                 label, scan = part_label(path, part, len(parts)), part.load()
                 with blame(label):
                     _require_one_weighting(scan, path)
-                groups[_REPEAT_NUMBER.sub("", label)].append((label, scan))
-    return [_join(group) for group in groups.values()]
+                groups[_REPEAT_NUMBER.sub("", label), part.files[0].is_relative_to(chosen)].append((label, scan))
+    return [(_join(group), is_chosen) for (_, is_chosen), group in groups.items()]
 
 
 def _join(group: list[tuple[str, Scan]]) -> LabScan:

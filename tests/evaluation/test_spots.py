@@ -1,0 +1,13 @@
+import pytest
+
+from riciannet.evaluation.spots import contrast_kept
+from riciannet.io.scan import Scan
+
+
+@pytest.mark.parametrize("share", [0.25, 1])
+def test_a_method_that_scales_the_image_keeps_that_share(head, monkeypatch, share):
+    def scale(volume, noise, keep_bias, out, workers):
+        out += share * volume.read(...)[0]
+
+    monkeypatch.setattr("riciannet.api.load_method", lambda *_: scale)
+    assert contrast_kept(Scan(head.noisy), "scale") == pytest.approx(share, abs=1e-3)
