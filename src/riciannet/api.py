@@ -51,7 +51,7 @@ def denoise(
         Voxels where it is zero are missing data too.
     voxel_size : sequence of numbers, optional
         Along each spatial axis. By default a nibabel image's own; an array counts as isotropic.
-    method : "default", "fast", "unlm", "bm3d-nide-vst" or the path of a model file
+    method : "default", "fast", "paper", "unlm", "bm3d-nide-vst" or the path of a model file
     keep_bias : bool
         Return the expected magnitude, noise floor included, in place of the true signal.
     threads : int, optional

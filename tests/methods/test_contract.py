@@ -5,6 +5,7 @@ import pytest
 
 from riciannet import denoise
 from riciannet.methods import METHODS
+from riciannet.physics.simulation import add_noise
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 
@@ -24,6 +25,13 @@ def test_the_floor_of_air_is_removed_unless_it_is_to_be_kept(head, method):
     noisy, air = head.noisy[..., 9], head.clean[..., 9] == 0
     assert denoise(noisy, method=method)[air].mean() < 0.5 * head.sigma
     assert denoise(noisy, method=method, keep_bias=True)[air].mean() == pytest.approx(1.253 * head.sigma, rel=0.1)
+
+
+@pytest.mark.parametrize("sigma", [0.05, 0.3, 1])
+def test_a_nearly_clean_image_is_not_made_worse(head, method, sigma):
+    clean = head.clean[..., 9]
+    noisy = add_noise(clean, sigma)
+    assert np.linalg.norm(denoise(noisy, sigma=sigma, method=method) - clean) < 1.02 * np.linalg.norm(noisy - clean)
 
 
 @pytest.mark.parametrize("level", [0, 100, np.nan])

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Options = argparse.Namespace
 
-METHOD_HELP = "default, fast, unlm, bm3d-nide-vst, or a model file"
+METHOD_HELP = "default, fast, paper, unlm, bm3d-nide-vst, or a model file"
 
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130

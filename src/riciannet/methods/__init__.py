@@ -9,15 +9,16 @@ import numpy as np
 from riciannet.errors import InputError
 from riciannet.methods.compact import CompactMethod
 from riciannet.methods.noise import Noise
+from riciannet.methods.paper import PaperFilter
 from riciannet.methods.slicewise import SlicewiseMethod
 from riciannet.methods.unlm import unlm
 from riciannet.methods.volume import Volume
-from riciannet.runtime.graph import DEVICES, Graph
+from riciannet.runtime.graph import DEVICES
 from riciannet.runtime.model_file import SHIPPED, ModelFile
 from riciannet.runtime.workers import Workers
 
 _BASELINES = ("unlm", "bm3d-nide-vst")
-METHODS = ("default", "fast", *_BASELINES)
+METHODS = ("default", "fast", "paper", *_BASELINES)
 
 
 class Method(Protocol):
@@ -38,6 +39,8 @@ def load_method(name: str | Path, device: str = "cpu") -> Method:
     match name:
         case "default" | "fast":
             return _load_model(SHIPPED / "default.rnet", name, device, ())
+        case "paper":
+            return _load_model(SHIPPED / "paper.rnet", "default", device, ())
         case "unlm":
             return SlicewiseMethod(unlm)
         case "bm3d-nide-vst":
@@ -57,5 +60,4 @@ def _load_model(path: Path, name: str, device: str, revision: tuple[int, ...]) -
     model = ModelFile.load(path, "compact", "paper")
     if model.network == "compact":
         return CompactMethod(model, name, device)
-    graph = Graph(model, name, device)
-    return SlicewiseMethod(lambda snr: graph(image=snr[None, None])[0][0, 0], model.digest)
+    return SlicewiseMethod(PaperFilter(model, device), model.digest)
