@@ -1,4 +1,4 @@
-"""The speed of the paper's parts: python benchmarks/paper.py
+"""The speed of the paper's parts: python benchmarks/paper_speed.py
 
 It needs torch. The baseline is compared with the closed `bm3d` package, which you must install yourself.
 """
@@ -28,6 +28,6 @@ for bfloat16 in (False, True):
     print(f"7x7 layer, {bfloat16=}: direct {direct:.3f} s, Fourier {fourier:.3f} s: {direct / fourier:.1f} x")
 
 plane = noisy_phantom((181, 217, 9))[..., 4]
-runs = {method: partial(denoise, plane, sigma=SIGMA, method=method) for method in ("unlm", "bm3d-nide-vst")}
+runs = {method: partial(denoise, plane, sigma=SIGMA, method=method) for method in ("paper", "unlm", "bm3d-nide-vst")}
 for name, work in (runs | {"the bm3d package": partial(bm3d.bm3d, plane, SIGMA)}).items():
     print(f"{name:20} {best_time(work)[0]:.2f} s a slice")
