@@ -11,20 +11,16 @@ from scipy import ndimage
 
 from riciannet.io import read_scan, split_suffix
 from riciannet.methods import load_method
-from riciannet.methods.arrangement import Arrangement
 from riciannet.physics.spectrum import neighbour_correlation
 from riciannet.runtime.workers import Workers, usable_cores
-from riciannet.training.lab_scans import LabScan
+from riciannet.training.lab_scans import join_repeats
 from riciannet.training.pairs import pair_up
 
 WORKERS = Workers(usable_cores())
 
 
 def first_pair(path):
-    scan = read_scan(path)
-    arrangement = Arrangement.of(scan.voxels.shape, scan.voxel_size, scan.affine)
-    volumes = np.stack([arrangement.view(scan.voxels, (index,)) for index in range(scan.voxels.shape[3])])
-    return next(pair_up(LabScan(str(path), volumes, arrangement.thickness), WORKERS))
+    return next(pair_up(join_repeats([(str(path), read_scan(path))]), WORKERS))
 
 
 def spread(values):

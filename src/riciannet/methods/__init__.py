@@ -14,7 +14,7 @@ from riciannet.methods.slicewise import SlicewiseMethod
 from riciannet.methods.unlm import unlm
 from riciannet.methods.volume import Volume
 from riciannet.runtime.graph import DEVICES
-from riciannet.runtime.model_file import SHIPPED, ModelFile
+from riciannet.runtime.model_file import ModelFile, find_model
 from riciannet.runtime.workers import Workers
 
 _BASELINES = ("unlm", "bm3d-nide-vst")
@@ -38,9 +38,9 @@ def load_method(name: str | Path, device: str = "cpu") -> Method:
         raise InputError(f"the method '{name}' runs only on the device 'cpu'")
     match name:
         case "default" | "fast":
-            return _load_model(SHIPPED / "default.rnet", name, device, ())
+            return _load_model(find_model("default"), name, device, ())
         case "paper":
-            return _load_model(SHIPPED / "paper.rnet", "default", device, ())
+            return _load_model(find_model("paper"), "default", device, ())
         case "unlm":
             return SlicewiseMethod(unlm)
         case "bm3d-nide-vst":

@@ -61,11 +61,11 @@ def fine_tune(run: Run, init: str) -> list[Gain]:
     run = replace(run, minutes=math.inf)  # the phase has the limit, so that the rate falls to zero within it
     if repeated:
         teacher = load_method(model)
-        repeats = ([Repeats.prepare(scan, teacher, workers) for scan in group] for group in (scans, held_out))
-        is_first = advance(run, recipe, state, next(repeats), next(repeats), RepeatBatches)
+        repeats = [Repeats.prepare(scan, teacher, workers) for scan in scans + held_out]
+        is_first = advance(run, recipe, state, repeats[: len(scans)], repeats[len(scans) :], RepeatBatches)
     else:
-        images = ([_clean_image(scan, workers) for scan in group] for group in (scans, held_out))
-        is_first = advance(run, recipe, state, next(images), next(images))
+        images = [_clean_image(scan, workers) for scan in scans + held_out]
+        is_first = advance(run, recipe, state, images[: len(scans)], images[len(scans) :])
     if not (is_first and run.export):
         return []
     return [_measure(scan, [str(model), str(run.folder / "model.rnet")], workers) for scan in held_out]

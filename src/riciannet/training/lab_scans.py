@@ -43,7 +43,8 @@ def load_lab_scans(source: Path) -> tuple[list[LabScan], list[LabScan]]:
     # A scan that is there twice must not end up on both sides.
     held_out = [scan for scan, is_chosen in found if is_chosen]
     others = {scan.name: scan for scan, is_chosen in found if not is_chosen}
-    scans = [scan for name, scan in others.items() if name not in {other.name for other in held_out}]
+    taken = {scan.name for scan in held_out}
+    scans = [scan for name, scan in others.items() if name not in taken]
     if not scans:
         raise InputError(f"{source}: it holds no scans to train on")
     examples = {scan.is_repeated: scan.label for scan in scans + held_out}
@@ -83,10 +84,10 @@ def _read(paths: list[Path], chosen: Path) -> list[tuple[LabScan, bool]]:
                 with blame(label):
                     _require_one_weighting(scan, path)
                 groups[_REPEAT_NUMBER.sub("", label), part.files[0].is_relative_to(chosen)].append((label, scan))
-    return [(_join(group), is_chosen) for (_, is_chosen), group in groups.items()]
+    return [(join_repeats(group), is_chosen) for (_, is_chosen), group in groups.items()]
 
 
-def _join(group: list[tuple[str, Scan]]) -> LabScan:
+def join_repeats(group: list[tuple[str, Scan]]) -> LabScan:
     first_label, first = group[0]
     volumes: list[np.ndarray] = []
     for label, scan in group:
