@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from riciannet.errors import InputError
 from riciannet.methods import load_method
 from riciannet.physics.noise import expected_magnitude
 from riciannet.physics.simulation import add_noise
-from riciannet.runtime.model_file import ModelFile
+from riciannet.runtime.model_file import SHIPPED, ModelFile
 from riciannet.runtime.workers import Workers
 from riciannet.training import fine_tuning, loop
 from riciannet.training.alignment import align, find_tissue
@@ -58,6 +59,18 @@ def test_clean_scans_give_a_model_and_its_gain(command, refusal, tune, head, tmp
     assert float(last.split()[4]) == pytest.approx(after - before, abs=0.011)
     head.save(tmp_path / "data/a.nii", head.clean[:, ::-1])
     assert "other scans" in refusal(*tune)
+
+
+def test_a_run_resumes_after_the_default_model_was_trained_further(command, tune, head, tmp_path, monkeypatch):
+    head.save(tmp_path / "data/a.nii", head.clean)
+    shipped = ModelFile.load(SHIPPED / "default.rnet", "compact")
+    replace(shipped, runs=shipped.runs[:1]).save(tmp_path / "earlier.rnet")
+    with monkeypatch.context() as patch:
+        for module in ("fine_tuning", "run"):
+            patch.setattr(f"riciannet.training.{module}.find_model", lambda _: tmp_path / "earlier.rnet")
+        command(*tune, "--minutes", 0.001, "--no-export")
+    command(*tune, "--minutes", 0.001)
+    assert ModelFile.load(tmp_path / "run/model.rnet", "compact").runs[:-1] == shipped.runs[:1]
 
 
 def test_the_error_found_from_repeats_is_the_true_one(head):

@@ -89,7 +89,8 @@ def test_a_run_stops_at_the_given_time(command, arguments, tmp_path, monkeypatch
 def test_a_shipped_model_survives_the_round_trip(command, arguments, head, tmp_path, name, network):
     shipped = ModelFile.load(SHIPPED / f"{name}.rnet", network)
     stages = ", ".join(
-        "{{ channels = {channels}, blocks = {blocks} }}".format(**s) for s in shipped.runs[-1]["recipe"]["stages"]
+        f"{{ channels = {stage.channels}, blocks = {stage.blocks}, non_local = {str(stage.non_local).lower()} }}"
+        for stage in parse_recipe(shipped.runs[-1]["recipe"]).stages
     )
     recipe = f'network = "{network}"\nstages = [{stages}]\nphases = [{{ steps = 1, learning_rate = 0 }}]'
     command(*arguments(recipe + "\nsamples = { size = 24 }"), "--init", name)
@@ -112,13 +113,24 @@ def test_the_shipped_graph_computes_what_torch_does(shape):
     inputs |= {"coils": np.float32([2]), "thickness": np.float32([3]), "keep_bias": np.float32([0])}
     with torch.no_grad():
         wanted = network(*map(torch.tensor, inputs.values()))
-    for name, result in zip(("fast", "default"), wanted, strict=True):
+    for name, result in (("fast", wanted[0]), ("default", wanted[-1])):
         np.testing.assert_allclose(Graph(model, name)(**inputs)[0], result, atol=1e-4)
 
 
 def test_continuing_a_model_skips_the_phase_of_the_first_stage(command, arguments, tmp_path):
     command(*arguments(PROGRESSIVE), "--init", STORED / "model.rnet", "--no-export")
     assert state(tmp_path / "run").step == 14
+
+
+def test_a_non_local_stage_can_be_added_to_a_model_and_left_out_again(command, arguments, head, tmp_path):
+    still = "phases = [{ steps = 1, learning_rate = 0 }]"
+    grown = SMALL.replace("}]", "}, { channels = 4, blocks = 2, non_local = true }]")
+    command(*arguments(grown + still, "grown"), "--init", STORED / "model.rnet")
+    command(*arguments(SMALL + still, "cut"), "--init", tmp_path / "grown/model.rnet", "--no-export")
+    before, after = (denoise(head.noisy, method=folder / "model.rnet") for folder in (STORED, tmp_path / "grown"))
+    np.testing.assert_allclose(after, before, atol=1e-3)
+    assert "stages.2.trust.weight" in state(tmp_path / "grown").weights
+    torch.testing.assert_close(state(tmp_path / "cut").weights, state(STORED).weights)
 
 
 def test_files_of_format_1_still_open_whole(command, arguments, head, tmp_path):

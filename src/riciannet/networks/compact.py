@@ -1,7 +1,8 @@
-"""The compact network: learned shrinkage of overlapping 4×4×4 DCT blocks, in two stages.
+"""The compact network: learned shrinkage of overlapping 4×4×4 DCT blocks, in stages.
 
 Stage 1 removes noise from the image. Stage 2 corrects that estimate on a grid shifted by one voxel. Both predict only
 a change, in units of σ, which makes the result independent of the image's units and leaves strong edges as they are.
+A non-local stage may follow.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from riciannet.networks.cells import to_cells, to_voxels
+from riciannet.networks.non_local import NonLocalStage
 from riciannet.physics.noise import LARGEST_NOISE, separable
 from riciannet.physics.spectrum import BANDS, cosine_basis
 
@@ -24,20 +27,6 @@ def block_dct(window: tuple[float, ...] = (1, 1, 1, 1)) -> Tensor:
     basis = cosine_basis(BANDS) * window
     cube = separable([basis] * 3).transpose(0, 2, 4, 1, 3, 5)
     return torch.tensor(cube.reshape(COEFFICIENTS, BANDS, BANDS, BANDS), dtype=torch.float32)
-
-
-def to_cells(volume: Tensor) -> Tensor:
-    """(batch, 1, 2d, 2h, 2w) to (batch, 8, d, h, w): convolutions run much faster on channels than with strides."""
-    batch, _, depth, height, width = volume.shape
-    cells = volume.reshape(batch, depth // 2, 2, height // 2, 2, width // 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
-    return cells.reshape(batch, depth // 2, height // 2, width // 2, 8).permute(0, 4, 1, 2, 3)
-
-
-def to_voxels(cells: Tensor) -> Tensor:
-    """The inverse of `to_cells`."""
-    batch, _, depth, height, width = cells.shape
-    volume = cells.reshape(batch, 2, 2, 2, depth, height, width).permute(0, 4, 1, 5, 2, 6, 3)
-    return volume.reshape(batch, 1, 2 * depth, 2 * height, 2 * width)
 
 
 def _cell_kernels(kernels: Tensor) -> Tensor:
@@ -139,13 +128,17 @@ class Stage(nn.Module):
 
 
 class CompactNetwork(nn.Module):
-    def __init__(self, sizes: Sequence[tuple[int, int]], bfloat16: bool = False) -> None:
-        """`sizes` holds each stage's channels and blocks."""
+    def __init__(
+        self, sizes: Sequence[tuple[int, int]], bfloat16: bool = False, non_local: tuple[int, int] | None = None
+    ) -> None:
+        """`sizes` holds each stage's channels and blocks, and `non_local` a last one's channels and rounds."""
         super().__init__()
         self.stages = nn.ModuleList(
             Stage(channels, blocks, 2 - number % 2, sizes[number - 1][0] if number else 0, bfloat16)
             for number, (channels, blocks) in enumerate(sizes)
         )
+        if non_local:
+            self.stages.append(NonLocalStage(*non_local, sizes[-1][0], bfloat16))
 
     def forward(
         self,
@@ -170,7 +163,10 @@ class CompactNetwork(nn.Module):
         floor, keep_bias = (2 * coils - 1).view(-1, 1, 1, 1, 1), keep_bias.view(-1, 1, 1, 1, 1)
         results, estimate, features = [], image, None
         for stage in list(self.stages)[:stages]:
-            estimate, features = stage(image, estimate, features, noise)
+            if isinstance(stage, NonLocalStage):
+                estimate = stage(image, estimate, features, missing, sigma)
+            else:
+                estimate, features = stage(image, estimate, features, noise)
             snr = image / sigma + functional.hardtanh((estimate - image) / sigma, -LARGEST_NOISE, LARGEST_NOISE)
             results.append(sigma * (keep_bias * snr + (1 - keep_bias) * _remove_floor(snr, floor)))
         return results

@@ -51,6 +51,8 @@ def acquire(patch: Patch, level: float, chance: Chance) -> Sample:
     shape = patch.clean.shape
     level = max(level, OWN_NOISE_MARGIN * patch.own_noise * chance.uniform(1, 1.5))
     signal = patch.clean if chance.of(0.6) else add_lesions(patch.clean, level, chance)
+    if chance.of(0.04):  # tissue that barely rises above the floor, as in diffusion images
+        signal = signal * (level * chance.uniform(0.7, 2.5) / signal.mean()).clamp(max=1)
     if chance.of(0.12):  # a ghost lifts the air as a noise floor would, but it is signal
         axis = int(chance.integers(1, 3))
         signal = signal + chance.log_uniform(0.005, 0.06) * signal.roll(shape[axis] // 2, axis)
@@ -120,14 +122,15 @@ def add_lesions(clean: Tensor, level: float, chance: Chance) -> Tensor:
     """Small bright and dark spots, so that the network does not learn to take them for noise."""
     count = 1 + int(clean.numel() * chance.log_uniform(1e-4, 1.5e-3))
     radius = np.exp(chance.uniform(np.log(0.55), np.log(2.2), (count, 1)))
-    sharp = chance.of(0.6)
+    sharp, single = chance.of(0.6), chance.random((count, 1)) < 0.3
     profiles = []
     for size in clean.shape:
         distance = np.abs(np.arange(size) - chance.uniform(-0.5, size - 0.5, (count, 1)))
         reach = radius * chance.uniform(0.8, 1.25, (count, 1))
         profile = (reach + 0.5 - distance).clip(0, 1) if sharp else np.exp(-((distance / reach).clip(0, 4) ** 2))
-        profiles.append(chance.tensor(profile))
-    contrast = chance.tensor(level * chance.uniform(2, 7, (count, 1)) * chance.choice([-1, 1], (count, 1)))
+        profiles.append(chance.tensor(np.where(single, distance < 0.5, profile)))
+    strength = chance.uniform(2, 7, (count, 1)) + 1.5 * single  # a lone voxel must be stronger to be told from noise
+    contrast = chance.tensor(level * strength * chance.choice([-1, 1], (count, 1)))
     planes = ((profiles[0] * contrast)[:, :, None] * profiles[1][:, None]).flatten(1)
     spots = (planes.T @ profiles[2]).reshape(clean.shape)
     return (clean + spots.clamp(-0.6, 0.6) * (clean * 8).clamp(max=1)).clamp(min=0)

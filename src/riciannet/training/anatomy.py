@@ -12,6 +12,7 @@ from riciannet.physics.spectrum import cosine_basis
 from riciannet.training.axes import transform_axes
 from riciannet.training.chance import Chance
 from riciannet.training.images import Image
+from riciannet.training.recipe import Samples
 
 # Typical brightness of BrainWeb's classes: air, CSF, grey and white matter, fat, muscle, skin, skull, vessels,
 # tissue around fat, dura and marrow. Other label maps merely get more random contrasts from them.
@@ -24,6 +25,7 @@ _CONTRASTS = np.array(
     ]
 )
 _SHAPES_SHARE = 0.08
+_RECAST_NOISE = 0.3  # recasting evens out most of a scan's own noise, and what is left serves as texture
 _voxel_basis = cache(cosine_basis)
 _THICK = 1.5  # a scan whose slices are this much thicker than its pixels is only ever cut along them
 
@@ -36,8 +38,8 @@ class Patch:
 
 
 class Anatomy:
-    def __init__(self, images: list[Image], scan_share: float, chance: Chance) -> None:
-        self.chance, self.scan_share = chance, scan_share
+    def __init__(self, images: list[Image], settings: Samples, chance: Chance) -> None:
+        self.chance, self.settings = chance, settings
         self.labels = [_Source(image, chance) for image in images if image.is_labels]
         self.scans = [_Source(image, chance) for image in images if not image.is_labels]
         self.shapes = [_Source(_random_shapes(chance, curved), chance) for curved in (False, True, True)]
@@ -48,7 +50,7 @@ class Anatomy:
         if chance.of(_SHAPES_SHARE):
             return self._from_labels(chance.pick(self.shapes), shape, thickness, typical=False)
         scans = [scan for scan in self.scans if thickness > 1 or not scan.is_thick or chance.of(0.25)]
-        if self.scans and (not self.labels or chance.of(self.scan_share)):
+        if self.scans and (not self.labels or chance.of(self.settings.scan_share)):
             return self._from_scan(chance.pick(scans or self.scans), shape, thickness)
         return self._from_labels(chance.pick(self.labels), shape, thickness, typical=chance.of(0.65))
 
@@ -76,9 +78,11 @@ class Anatomy:
         else:
             order, steps = chance.permutation(3), step * np.array([thickness, 1, 1])
         clean = source.cut(shape, steps, order, 0.0).abs() / source.image.peak
-        if chance.of(0.5):
-            clean = clean ** chance.log_uniform(0.8, 1.4)
         own_noise = source.image.own_noise / np.sqrt(np.prod(steps.clip(1, 2)))
+        if chance.of(self.settings.recast_share):
+            clean, own_noise = recast(clean, chance), own_noise * _RECAST_NOISE
+        elif chance.of(0.5):
+            clean = clean ** chance.log_uniform(0.8, 1.4)
         return Patch(self._shade(clean, thickness), thickness, float(own_noise))
 
     def _shade(self, clean: Tensor, thickness: float) -> Tensor:
@@ -118,6 +122,25 @@ class _Source:
         crop = self.voxels[tuple(region)]
         values = crop.float() if palette is None else palette.index_select(0, crop.int().flatten()).view(crop.shape)
         return transform_axes(values, [matrices[index] for index in np.argsort(order)]).permute(*order).contiguous()
+
+
+def recast(scan: Tensor, chance: Chance) -> Tensor:
+    """A scan as a mixture of a few even tissues, often in a new contrast.
+
+    Its borders keep the irregular partial volumes of real anatomy, which label maps lack.
+    """
+    values = scan.flatten()[:: 1 + scan.numel() // 2000].cpu().numpy()
+    darkest, brightest = np.quantile(values, [0.03, 0.97])
+    levels = np.linspace(darkest, brightest, chance.integers(3, 6))
+    for _ in range(4):  # k-means
+        nearest = np.abs(values[:, None] - levels).argmin(1)
+        levels = np.array([values[nearest == kind].mean() for kind in np.unique(nearest)])
+    brightness = levels if chance.of(0.5) else np.where(levels < 0.05, levels, chance.uniform(0.05, 1, len(levels)))
+    mixture = torch.full_like(scan, brightness[0])
+    for low, gap, rise in zip(levels, np.diff(levels), np.diff(brightness), strict=False):
+        start, end = chance.uniform(-0.1, 0.3), chance.uniform(0.7, 1.1)
+        mixture += rise * (((scan - low) / gap - start) / (end - start)).clamp(0, 1)
+    return mixture.clamp(min=0)
 
 
 def _resampler(length: int, size: int, step: float, blur: float, ringing: bool) -> np.ndarray:

@@ -20,7 +20,7 @@ class Batches:
     def __init__(self, images: list[Image], settings: Samples, shapes: Shapes, seed: tuple[int, int], device: str):
         self.settings, self.shapes, self.seed = settings, shapes, seed
         self.chance = Chance(seed[0], device)
-        self.anatomy = Anatomy(images, settings.scan_share, self.chance)
+        self.anatomy = Anatomy(images, settings, self.chance)
         self._drawn: dict[int, tuple[tuple[int, int], Sample]] = {}
 
     def at(self, step: int, size: int) -> Sample:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +37,19 @@ def export_model(state: Checkpoint, path: Path) -> None:
 
 
 def continue_model(path: Path, recipe: Recipe) -> Checkpoint:
-    """A new run that starts from a model file's weights, and so skips the phases that prepare the first stages."""
+    """A new run that starts from a model file's weights, and so skips the phases that prepare the first stages.
+
+    A recipe may add a non-local stage, which starts untrained, or leave the model's out.
+    """
     model = ModelFile.load(path, recipe.network)
     stages = parse_recipe(model.runs[-1]["recipe"]).stages
-    if stages != recipe.stages:
+    pairs = list(zip_longest(stages, recipe.stages))
+    if not all(own == wanted if own and wanted else (own or wanted).non_local for own, wanted in pairs):
         raise InputError(f"{path}: the recipe's 'stages' must be this model's: {model.runs[-1]['recipe']['stages']}")
-    weights = {name: torch.from_numpy(array) for name, array in model.weights.items()}
-    whole = (number for number, phase in enumerate(recipe.phases) if phase.stages in (0, len(stages)))
+    torch.manual_seed(recipe.seed)
+    weights = build_task(recipe).network.state_dict()
+    weights |= {name: torch.from_numpy(array) for name, array in model.weights.items() if name in weights}
+    whole = (number for number, phase in enumerate(recipe.phases) if phase.stages in (0, len(recipe.stages)))
     return Checkpoint(weights=weights, phase=next(whole, 0), earlier_runs=model.runs)
 
 

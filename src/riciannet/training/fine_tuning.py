@@ -16,6 +16,7 @@ from riciannet.methods import load_method
 from riciannet.runtime.model_file import ModelFile, find_model
 from riciannet.runtime.workers import Workers, usable_cores
 from riciannet.training.acquisition import OWN_NOISE_MARGIN
+from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.images import Image, scan_image
 from riciannet.training.lab_scans import LabScan, load_lab_scans
 from riciannet.training.pairs import pair_up
@@ -53,6 +54,9 @@ def fine_tune(run: Run, init: str) -> list[Gain]:
     samples, minutes = Samples(), _MINUTES if run.minutes == math.inf else run.minutes
     steps = _MOST_PASSES * sum(scan.volumes.size for scan in scans) / (_BATCH * samples.size**3) if repeated else 0
     phase = Phase(steps=math.ceil(steps), minutes=minutes, batch=_BATCH, learning_rate=_RATE)
+    if init == "default" and run.checkpoint.exists():
+        # A later release's default has more runs behind it than the one that this run started from.
+        history = history[: max(len(Checkpoint.load(run.checkpoint).earlier_runs), 1)]
     recipe = Recipe("compact", parse_recipe(history[-1]["recipe"]).stages, [phase], samples)
     state = open_state(run, recipe)
     if state.step and (set(state.images), state.earlier_runs) != ({scan.name for scan in scans}, history):

@@ -20,6 +20,7 @@ def _between(low: float, high: float = math.inf, **default: Any) -> Any:
 class Stage:
     channels: int = _between(2, 1024)
     blocks: int = _between(1, 64)
+    non_local: bool = False  # for the compact network's last stage; a block then doubles its reach
     # The rest belong to the paper's network, in which a block is one layer.
     kernel: int = _between(1, 15, default=7)
     batch_norm: bool = False
@@ -31,6 +32,7 @@ class Samples:
     lowest_noise: float = _between(1e-6, 1, default=0.004)
     highest_noise: float = _between(1e-6, 1, default=0.3)
     scan_share: float = _between(0, 1, default=0.35)
+    recast_share: float = _between(0, 1, default=0.0)  # of the patches from scans
     size: int = _between(16, 256, default=32)
     reuse: int = _between(1, 16, default=1)
     held_out_slices: list[int] = field(default_factory=list)  # the first and the last; for the paper's network
@@ -77,9 +79,14 @@ def parse_recipe(table: dict[str, Any]) -> Recipe:
         raise InputError("a recipe needs at least one of 'stages' and of 'phases'")
     if recipe.network == "estimator" and len(recipe.stages) > 1:
         raise InputError("the estimator has one entry in 'stages'")
+    for number, stage in enumerate(recipe.stages, 1):
+        if stage.non_local and not (recipe.network == "compact" and 1 < number == len(recipe.stages)):
+            raise InputError(f"'stages[{number}].non_local': only the last of several compact stages can be non-local")
+        if stage.non_local and stage.blocks > 3:  # more would reach past the overlap of tiles
+            raise InputError(f"'stages[{number}].blocks' must be from 1 to 3 in a non-local stage")
     if recipe.network != "paper":
         if recipe.samples.held_out_slices or any(
-            stage != Stage(stage.channels, stage.blocks) for stage in recipe.stages
+            stage != Stage(stage.channels, stage.blocks, stage.non_local) for stage in recipe.stages
         ):
             raise InputError("'kernel', 'batch_norm', 'features' and 'held_out_slices' apply only to network 'paper'")
     elif any(stage.kernel % 2 == 0 or stage.blocks < 2 for stage in recipe.stages):

@@ -18,7 +18,9 @@ _NEGLIGIBLE_ERROR = 0.005  # in σ²: keeps the flattest patches from ruling the
 class CompactTask(Task):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self.network = CompactNetwork([(stage.channels, stage.blocks) for stage in recipe.stages], recipe.bfloat16)
+        sizes = [(stage.channels, stage.blocks) for stage in recipe.stages]
+        non_local = sizes.pop() if recipe.stages[-1].non_local else None
+        self.network = CompactNetwork(sizes, recipe.bfloat16, non_local)
         side = recipe.samples.size // 8 * 8
         self.shapes = [
             (0.50, (side,) * 3),
