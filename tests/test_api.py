@@ -59,6 +59,13 @@ def test_one_hot_voxel_stays_and_harms_no_other(head, usual, value):
     assert head.error(output, others) < 1.1 * head.error(usual, others)
 
 
+@pytest.mark.parametrize("contrast, kept", [(6, 0.5), (-6, 0.5), (8, 0.85), (-8, 0.85)])
+def test_a_lone_voxel_that_noise_cannot_explain_is_kept(contrast, kept):
+    clean, lesions = np.full((48, 48, 48), 20, "f4"), np.s_[7::15, 7::15, 7::15]
+    clean[lesions] += contrast
+    assert kept < (denoise(add_noise(clean, 1))[lesions].mean() - 20) / contrast < 1.1
+
+
 def test_zeros_in_rounded_air_are_data_but_a_zero_frame_is_not(head):
     image = np.round(head.noisy / head.sigma)
     image[:, :6] = 0
