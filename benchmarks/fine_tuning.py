@@ -7,7 +7,7 @@ from pathlib import Path
 from publish import publish_table
 
 from riciannet.io import split_suffix
-from riciannet.training.fine_tuning import fine_tune
+from riciannet.training.fine_tuning.tune import fine_tune
 from riciannet.training.run import Run
 
 rows = []

@@ -13,8 +13,8 @@ from riciannet.io import read_scan, split_suffix
 from riciannet.methods import load_method
 from riciannet.physics.spectrum import neighbour_correlation
 from riciannet.runtime.workers import Workers, usable_cores
-from riciannet.training.lab_scans import join_repeats
-from riciannet.training.pairs import pair_up
+from riciannet.training.fine_tuning.lab_scans import join_repeats
+from riciannet.training.fine_tuning.pairs import pair_up
 
 WORKERS = Workers(usable_cores())
 
@@ -30,7 +30,10 @@ def spread(values):
 def describe(pair):
     """The estimator's findings beside those of the repeats. Medians keep what motion is left out of the latter."""
     sigma = pair.noise.sigma(tuple(slice(0, size) for size in pair.noisy.shape))
-    difference, where = (pair.noisy - pair.target) / sigma / np.sqrt(1 + 1 / pair.fellows), pair.trusted & pair.tissue
+    difference, where = (
+        (pair.noisy - pair.target) / sigma / np.sqrt(1 + 1 / pair.references),
+        pair.trusted & pair.tissue,
+    )
     measured = []
     for axis in (1, 2):
         sums, gaps = (spread((difference + sign * np.roll(difference, 1, axis))[where]) ** 2 for sign in (1, -1))
@@ -49,7 +52,7 @@ def gains(pair):
     def best(images):
         return max(10 * np.log10(pair.error(pair.noisy) / pair.error(image)) for image in images)
 
-    sigma = spread((pair.noisy - pair.target)[pair.trusted & pair.tissue]) / np.sqrt(1 + 1 / pair.fellows)
+    sigma = spread((pair.noisy - pair.target)[pair.trusted & pair.tissue]) / np.sqrt(1 + 1 / pair.references)
     default, slices_last = load_method("default"), pair.noisy.T.copy()
     factors = {name: (1,) if name == "ANTs" else (1, 1.4) for name in PEERS}
     scaled = (replace(pair, noise=replace(pair.noise, levels=pair.noise.levels * factor)) for factor in (0.85, 1, 1.15))

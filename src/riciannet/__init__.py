@@ -1,11 +1,15 @@
 """Blind denoising of magnitude MRI."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from riciannet.errors import InputError
 
 if TYPE_CHECKING:
     from riciannet.api import NoiseSummary, Result, analyse, denoise, estimate_noise
+
+# ONNX Runtime otherwise stores a device ID in the home folder and sends events. It reads this when it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "NoiseSummary", "Result", "analyse", "denoise", "estimate_noise"]

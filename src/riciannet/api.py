@@ -10,10 +10,10 @@ import numpy as np
 
 from riciannet.errors import InputError, blame
 from riciannet.io.nibabel_images import from_nibabel, is_nibabel, like_nibabel
-from riciannet.io.scan import Scan, as_voxels
 from riciannet.methods import load_method
-from riciannet.methods.series import NoiseSummary, Series
+from riciannet.pipeline.series import NoiseSummary, Series
 from riciannet.runtime.workers import Progress, Workers, usable_cores
+from riciannet.scan import Scan, as_voxels
 
 Image = Any  # an array or a nibabel image
 

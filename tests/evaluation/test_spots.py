@@ -1,7 +1,7 @@
 import pytest
 
 from riciannet.evaluation.spots import contrast_kept
-from riciannet.io.scan import Scan
+from riciannet.scan import Scan
 
 
 @pytest.mark.parametrize("share", [0.25, 1])

@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from riciannet import InputError
 from riciannet.cli import main
 from riciannet.io import FORMATS, paths_written, read_scan, write_scan
-from riciannet.io.scan import Scan
+from riciannet.scan import Scan
 
 SUFFIXES = [suffix for entry in FORMATS if entry.writer for suffix in entry.suffixes]
 every_suffix = pytest.mark.parametrize("suffix", SUFFIXES)

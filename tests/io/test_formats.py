@@ -19,7 +19,7 @@ from PIL import Image
 from riciannet import InputError
 from riciannet.io import read_scan, write_scan
 from riciannet.io.nibabel_images import from_nibabel
-from riciannet.io.scan import Scan
+from riciannet.scan import Scan
 
 VOXELS = np.random.default_rng(0).integers(0, 250, (12, 10, 9)).astype(np.float32)
 AFFINE = np.array([[0, -1.6, 1.8, 5], [1, 0, 0, -7], [0, 1.2, 2.4, 9], [0, 0, 0, 1]])

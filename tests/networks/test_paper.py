@@ -9,10 +9,10 @@ from riciannet import denoise
 from riciannet.networks.dft_convolution import dft_convolve
 from riciannet.runtime.model_file import ModelFile
 from riciannet.training.checkpoint import Checkpoint
-from riciannet.training.dct_adam import DctAdam
-from riciannet.training.images import Image
+from riciannet.training.images import TrainingImage
+from riciannet.training.optimisers.dct_adam import DctAdam
 from riciannet.training.recipe import Samples, load_recipe
-from riciannet.training.slices import SliceBatches
+from riciannet.training.synthesis.slices import SliceBatches
 from riciannet.training.tasks import build_task
 
 
@@ -61,7 +61,9 @@ def test_dct_adam_is_adam_on_the_cosine_coefficients():
 
 
 def test_held_out_slices_are_never_sampled():
-    numbered = Image("numbered", np.arange(10, 20, dtype="i2")[:, None, None] * np.ones((16, 16), "i2"), (1, 1, 1))
+    numbered = TrainingImage(
+        "numbered", np.arange(10, 20, dtype="i2")[:, None, None] * np.ones((16, 16), "i2"), (1, 1, 1)
+    )
     batch = SliceBatches([numbered], Samples(size=16, held_out_slices=[3, 6]), (0, 0), "cpu").at(0, 200)
     assert set((batch.signal * 19 - 10).round().int().flatten().tolist()) == {0, 1, 2, 7, 8, 9}
 

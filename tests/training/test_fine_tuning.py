@@ -10,12 +10,13 @@ from riciannet.errors import InputError
 from riciannet.methods import load_method
 from riciannet.physics.noise import expected_magnitude
 from riciannet.physics.simulation import add_noise
+from riciannet.physics.tissue import find_tissue
 from riciannet.runtime.model_file import SHIPPED, ModelFile
 from riciannet.runtime.workers import Workers
-from riciannet.training import fine_tuning, loop
-from riciannet.training.alignment import align, find_tissue
-from riciannet.training.lab_scans import LabScan, load_lab_scans
-from riciannet.training.pairs import pair_up
+from riciannet.training import loop
+from riciannet.training.fine_tuning.alignment import align
+from riciannet.training.fine_tuning.lab_scans import LabScan, load_lab_scans
+from riciannet.training.fine_tuning.pairs import pair_up
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +40,7 @@ def striped(head, seed):
 
 
 def test_repeats_teach_a_scanners_own_noise(command, tune, head, tmp_path, monkeypatch):
-    monkeypatch.setattr(fine_tuning, "_RATE", 1e-3)
+    monkeypatch.setattr("riciannet.training.fine_tuning.tune._RATE", 1e-3)
     for seed in range(4):
         head.save(tmp_path / f"data/Jane-Doe_run-{seed}.nii.gz", striped(head, seed))
     printed = command(*tune).out
@@ -66,7 +67,7 @@ def test_a_run_resumes_after_the_default_model_was_trained_further(command, tune
     shipped = ModelFile.load(SHIPPED / "default.rnet", "compact")
     replace(shipped, runs=shipped.runs[:1]).save(tmp_path / "earlier.rnet")
     with monkeypatch.context() as patch:
-        for module in ("fine_tuning", "run"):
+        for module in ("fine_tuning.tune", "run"):
             patch.setattr(f"riciannet.training.{module}.find_model", lambda _: tmp_path / "earlier.rnet")
         command(*tune, "--minutes", 0.001, "--no-export")
     command(*tune, "--minutes", 0.001)

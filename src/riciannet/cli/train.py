@@ -49,7 +49,7 @@ def run(options: common.Options) -> None:
     if options.recipe:
         train(common.build(Run, options), options.recipe)
         return
-    from riciannet.training.fine_tuning import fine_tune  # a recipe's run must not need SciPy or ONNX Runtime
+    from riciannet.training.fine_tuning.tune import fine_tune  # a recipe's run must not need SciPy or ONNX Runtime
 
     if gains := fine_tune(common.build(Run, options), options.init):
         for gain in gains:

@@ -9,9 +9,9 @@ import numpy as np
 from riciannet.api import analyse
 from riciannet.errors import InputError
 from riciannet.evaluation.metrics import hfen, psnr, ssim
-from riciannet.io.scan import Scan
 from riciannet.methods import load_method
 from riciannet.physics.simulation import add_noise
+from riciannet.scan import Scan
 
 _TISSUE = 10 / 255  # of the peak, as in Manjón et al., Medical Image Analysis 2015
 

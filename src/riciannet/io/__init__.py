@@ -11,7 +11,7 @@ import numpy as np
 
 from riciannet.errors import InputError, blame, describe
 from riciannet.io import files, gradients, kinds
-from riciannet.io.scan import Part, Scan
+from riciannet.scan import Part, Scan
 
 
 @dataclass(frozen=True)

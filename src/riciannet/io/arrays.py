@@ -9,7 +9,7 @@ import numpy as np
 
 from riciannet.errors import InputError
 from riciannet.io import files
-from riciannet.io.scan import Part, Scan, as_voxels, check_size
+from riciannet.scan import Part, Scan, as_voxels, check_size
 
 _MATLAB_NUMBERS = ("double", "single", "int", "uint")
 _SMALLEST_SIDE = 8  # smaller arrays beside an image are its affine or its settings

@@ -11,7 +11,7 @@ from typing import Any
 from nibabel.openers import ImageOpener
 
 from riciannet.errors import InputError
-from riciannet.io.scan import check_size
+from riciannet.scan import check_size
 
 BEST_DEFLATE = 1032  # to 1
 INSTALL_FORMATS = "in a clone of riciannet, run pip install '.[formats]'"

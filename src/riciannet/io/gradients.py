@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from riciannet.io.scan import Scan
+from riciannet.scan import Scan
 
 
 def gradient_paths(stem: Path) -> list[Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from riciannet.errors import NotMagnitudeError
-from riciannet.io.scan import Scan
+from riciannet.scan import Scan
 
 # Words of DICOM's ImageType, FrameType and ComplexImageComponent.
 _KINDS = {

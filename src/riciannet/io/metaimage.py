@@ -12,7 +12,7 @@ import numpy as np
 
 from riciannet.errors import InputError
 from riciannet.io import files
-from riciannet.io.scan import LPS_TO_RAS, Part, Scan, as_grey, as_voxels
+from riciannet.scan import LPS_TO_RAS, Part, Scan, as_grey, as_voxels
 
 _STANDARD_ERROR = threading.Lock()
 

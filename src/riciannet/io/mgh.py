@@ -7,7 +7,7 @@ from nibabel.fileholders import FileHolder
 
 from riciannet.io import files
 from riciannet.io.nibabel_images import from_nibabel, to_nibabel
-from riciannet.io.scan import Part, Scan
+from riciannet.scan import Part, Scan
 
 
 def find(path: Path) -> list[Part]:

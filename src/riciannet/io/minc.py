@@ -8,7 +8,7 @@ from nibabel.openers import ImageOpener
 
 from riciannet.io import files
 from riciannet.io.nibabel_images import from_nibabel
-from riciannet.io.scan import Part, Scan
+from riciannet.scan import Part, Scan
 
 
 def find(path: Path) -> list[Part]:

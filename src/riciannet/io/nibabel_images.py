@@ -6,7 +6,7 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from riciannet.io.scan import Scan, as_voxels, check_size, checked_sizes
+from riciannet.scan import Scan, as_voxels, check_size, checked_sizes
 
 _MILLIMETRES = {1: 1e3, 3: 1e-3}  # by NIfTI's code
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}

@@ -11,7 +11,7 @@ from nibabel.openers import ImageOpener
 from riciannet.errors import InputError
 from riciannet.io import files
 from riciannet.io.nibabel_images import from_nibabel, to_nibabel
-from riciannet.io.scan import Part, Scan
+from riciannet.scan import Part, Scan
 
 _LONGEST_AXIS = 2**15 - 1  # of NIfTI-1
 _PLAIN_INTENTS = (0, 2001)  # none, and time series

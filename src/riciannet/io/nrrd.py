@@ -8,7 +8,7 @@ import nrrd
 import numpy as np
 
 from riciannet.errors import InputError, NotMagnitudeError
-from riciannet.io.scan import LPS_TO_RAS, MILLIMETRES, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
+from riciannet.scan import LPS_TO_RAS, MILLIMETRES, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
 
 _SIGNS = {
     **dict.fromkeys(["right-anterior-superior", "ras"], (1, 1, 1)),

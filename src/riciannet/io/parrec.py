@@ -12,7 +12,7 @@ from nibabel.parrec import PARRECImage
 from riciannet.errors import InputError, NotMagnitudeError
 from riciannet.io import files
 from riciannet.io.nibabel_images import from_nibabel
-from riciannet.io.scan import Part, Scan
+from riciannet.scan import Part, Scan
 
 _KINDS = {0: "", 1: "real", 2: "imaginary", 3: "phase"}  # by image_type_mr
 

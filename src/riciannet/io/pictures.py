@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riciannet.io.scan import Scan
+from riciannet.scan import Scan
 
 NOTES_KEY = "riciannet"
 

@@ -10,7 +10,7 @@ from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from riciannet.errors import InputError
 from riciannet.io import files, pictures
-from riciannet.io.scan import Part, Scan, as_grey, as_voxels
+from riciannet.scan import Part, Scan, as_grey, as_voxels
 
 
 def find(path: Path) -> list[Part]:

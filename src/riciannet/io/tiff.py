@@ -10,7 +10,7 @@ import tifffile
 
 from riciannet.errors import InputError
 from riciannet.io import files, pictures
-from riciannet.io.scan import MILLIMETRES, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
+from riciannet.scan import MILLIMETRES, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
 
 
 def find(path: Path) -> list[Part]:

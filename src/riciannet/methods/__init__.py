@@ -8,14 +8,14 @@ import numpy as np
 
 from riciannet.errors import InputError
 from riciannet.methods.compact import CompactMethod
-from riciannet.methods.noise import Noise
-from riciannet.methods.paper import PaperFilter
-from riciannet.methods.slicewise import SlicewiseMethod
-from riciannet.methods.unlm import unlm
-from riciannet.methods.volume import Volume
+from riciannet.methods.paper.network import PaperFilter
+from riciannet.methods.paper.slicewise import SlicewiseMethod
+from riciannet.methods.paper.unlm import unlm
+from riciannet.noise.estimate import Noise
 from riciannet.runtime.graph import DEVICES
 from riciannet.runtime.model_file import ModelFile, find_model
 from riciannet.runtime.workers import Workers
+from riciannet.volume import Volume
 
 _BASELINES = ("unlm", "bm3d-nide-vst")
 METHODS = ("default", "fast", "paper", *_BASELINES)
@@ -44,7 +44,7 @@ def load_method(name: str | Path, device: str = "cpu") -> Method:
         case "unlm":
             return SlicewiseMethod(unlm)
         case "bm3d-nide-vst":
-            from riciannet.methods.bm3d import bm3d_nide_vst  # SciPy is slow to import
+            from riciannet.methods.paper.bm3d import bm3d_nide_vst  # SciPy is slow to import
 
             return SlicewiseMethod(bm3d_nide_vst)
     path = Path(name)

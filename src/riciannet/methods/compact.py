@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from riciannet.methods.noise import SIGMA_RANGE, Noise
-from riciannet.methods.volume import Volume
+from riciannet.noise.estimate import SIGMA_RANGE, Noise
 from riciannet.physics.layout import pad_to_even
 from riciannet.runtime.graph import Graph
 from riciannet.runtime.model_file import ModelFile
 from riciannet.runtime.tiles import Region, run_in_tiles
 from riciannet.runtime.workers import Workers
+from riciannet.volume import Volume
 
 _OVERLAPS = {"default": 12, "fast": 8}
 THICKEST = 8.0  # thicker slices share no more than these, the thickest in training

@@ -49,7 +49,7 @@ class Block(nn.Module):
         return features + self.mix(self.within(self.across(features)) * functional.hardsigmoid(gate))
 
 
-class Noise(NamedTuple):
+class Conditioning(NamedTuple):
     """What a stage is told."""
 
     missing: Tensor  # (batch, 1, d, h, w)
@@ -58,7 +58,7 @@ class Noise(NamedTuple):
     conditions: Tensor  # (batch, 15)
 
 
-class Stage(nn.Module):
+class ShrinkageStage(nn.Module):
     """One pass over blocks that reach `margin` voxels past the image. `earlier` is the previous stage's width."""
 
     def __init__(self, channels: int, blocks: int, margin: int, earlier: int, bfloat16: bool) -> None:
@@ -84,7 +84,9 @@ class Stage(nn.Module):
             for parameter in layer.parameters():
                 nn.init.zeros_(parameter)
 
-    def forward(self, image: Tensor, estimate: Tensor, earlier: Tensor | None, noise: Noise) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, image: Tensor, estimate: Tensor, earlier: Tensor | None, noise: Conditioning
+    ) -> tuple[Tensor, Tensor]:
         """A better estimate, and the features that it came from."""
         margin = self.margin
         working = torch.bfloat16 if self.autocast else torch.float32
@@ -134,7 +136,7 @@ class CompactNetwork(nn.Module):
         """`sizes` holds each stage's channels and blocks, and `non_local` a last one's channels and rounds."""
         super().__init__()
         self.stages = nn.ModuleList(
-            Stage(channels, blocks, 2 - number % 2, sizes[number - 1][0] if number else 0, bfloat16)
+            ShrinkageStage(channels, blocks, 2 - number % 2, sizes[number - 1][0] if number else 0, bfloat16)
             for number, (channels, blocks) in enumerate(sizes)
         )
         if non_local:
@@ -154,7 +156,7 @@ class CompactNetwork(nn.Module):
         """The results of the first `stages`. Volumes are (batch, 1, d, h, w) in even sizes; the rest is per sample."""
         spectrum = spectrum.clamp(min=0.03)
         band_variance = spectrum[:, 0, :, None, None] * spectrum[:, 1, None, :, None] * spectrum[:, 2, None, None, :]
-        noise = Noise(
+        noise = Conditioning(
             missing,
             sigma[..., ::2, ::2, ::2],
             band_variance.flatten(1).sqrt().clamp(min=0.2),

@@ -7,6 +7,9 @@ from onnxruntime import OrtValue
 from riciannet.errors import InputError
 from riciannet.runtime.model_file import ModelFile
 
+# For builds that ignore ORT_DISABLE_TELEMETRY, and for a program that imported ONNX Runtime before us.
+onnxruntime.disable_telemetry_events()
+
 DEVICES = ("cpu", "cuda")
 
 _CUDA = "CUDAExecutionProvider"
@@ -36,7 +39,8 @@ class Graph:
             # The options only borrow these values.
             self._weights = [OrtValue.ortvalue_from_numpy(model.weights[key].astype(np.float32)) for key in names]
             options.add_external_initializers(names, self._weights)
-            self._session = onnxruntime.InferenceSession(model.graphs[name], options, providers)
+            # With its fallback, an error on the GPU would go on unseen on the CPU.
+            self._session = onnxruntime.InferenceSession(model.graphs[name], options, providers, enable_fallback=0)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"the model file's graph '{name}' cannot be loaded: {error}") from error
         if device == "cuda" and _CUDA not in self._session.get_providers():  # it falls back without an error

@@ -8,7 +8,7 @@ from typing import TypeVar
 import joblib
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Value = TypeVar("Value")
 Progress = Callable[[float], object]  # is told each further share of the work that is done
 
 
@@ -30,9 +30,9 @@ class Workers:
         if self.progress and self.share * share:
             self.progress(self.share * share)
 
-    def map(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
-        """Yield the outcomes in order. After an error or an interrupt, no further item starts."""
+    def map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+        """Yield the values in order. After an error or an interrupt, no further item starts."""
         with ThreadPoolExecutor(self.threads) as pool:
-            for outcome in pool.map(work, items) if min(self.threads, len(items)) > 1 else map(work, items):
+            for value in pool.map(work, items) if min(self.threads, len(items)) > 1 else map(work, items):
                 self.advance(1 / len(items))
-                yield outcome
+                yield value

@@ -14,7 +14,7 @@ _PEAK_LEVEL = 1024  # scans are stored as integers, with their 99.9th percentile
 
 
 @dataclass(frozen=True)
-class Image:
+class TrainingImage:
     """A label map (uint8) or a scan (int16), with its thickest axis first."""
 
     name: str
@@ -31,7 +31,7 @@ class Image:
         return 1.0 if self.is_labels else _PEAK_LEVEL
 
 
-def load_images(source: Path) -> tuple[list[Image], list[Image]]:
+def load_images(source: Path) -> tuple[list[TrainingImage], list[TrainingImage]]:
     """The training and the validation images of a folder or a packed file.
 
     A folder with `train/` in it gives only that and `validation/`, so that test data beside them stays unseen.
@@ -48,18 +48,18 @@ def load_images(source: Path) -> tuple[list[Image], list[Image]]:
     return [_read_image(path) for path in training], [_read_image(path) for path in validation]
 
 
-def pack_images(training: list[Image], validation: list[Image], path: Path) -> None:
+def pack_images(training: list[TrainingImage], validation: list[TrainingImage], path: Path) -> None:
     images = training + validation
     index = [{"name": image.name, "spacing": image.spacing, "own_noise": image.own_noise} for image in images]
     with path.open("wb") as file:
         np.savez_compressed(file, *(image.voxels for image in images), index=json.dumps(index), split=len(training))
 
 
-def _unpack(path: Path) -> tuple[list[Image], list[Image]]:
+def _unpack(path: Path) -> tuple[list[TrainingImage], list[TrainingImage]]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as packed:
             images = [
-                Image(entry["name"], packed[f"arr_{number}"], tuple(entry["spacing"]), entry["own_noise"])
+                TrainingImage(entry["name"], packed[f"arr_{number}"], tuple(entry["spacing"]), entry["own_noise"])
                 for number, entry in enumerate(json.loads(str(packed["index"])))
             ]
             return images[: packed["split"]], images[packed["split"] :]
@@ -71,7 +71,7 @@ def _find(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("[!.]*") if path.name.lower().endswith((".nii", ".nii.gz")))
 
 
-def _read_image(path: Path) -> Image:
+def _read_image(path: Path) -> TrainingImage:
     from riciannet.io import read_scan  # a packed file needs no nibabel
 
     scan = read_scan(path)
@@ -87,14 +87,14 @@ def _read_image(path: Path) -> Image:
     if name.endswith("_labels"):
         if voxels.max() > 255:
             raise InputError(f"{path}: labels must be from 0 to 255")
-        return Image(name, voxels.round().astype(np.uint8, order="C"), spacing)
+        return TrainingImage(name, voxels.round().astype(np.uint8, order="C"), spacing)
     return scan_image(name, voxels, spacing)
 
 
-def scan_image(name: str, voxels: np.ndarray, spacing: tuple[float, ...]) -> Image:
+def scan_image(name: str, voxels: np.ndarray, spacing: tuple[float, ...]) -> TrainingImage:
     voxels = voxels / np.percentile(voxels[voxels > 0], 99.9)
     stored = (voxels.clip(0, 4) * _PEAK_LEVEL).round().astype(np.int16, order="C")
-    return Image(name, stored, spacing, _own_noise(voxels))
+    return TrainingImage(name, stored, spacing, _own_noise(voxels))
 
 
 def _own_noise(voxels: np.ndarray) -> float:

@@ -13,12 +13,12 @@ import torch
 from torch import distributed, nn
 from torch.optim import Adam, Optimizer
 
-from riciannet.training.acquisition import Sample
-from riciannet.training.chance import Chance
 from riciannet.training.checkpoint import Checkpoint
-from riciannet.training.dct_adam import DctAdam
+from riciannet.training.optimisers.dct_adam import DctAdam
+from riciannet.training.optimisers.soap import Soap
 from riciannet.training.recipe import Phase, Recipe
-from riciannet.training.soap import Soap
+from riciannet.training.rng import Rng
+from riciannet.training.synthesis.acquisition import Sample
 from riciannet.training.tasks import build_task
 from riciannet.training.tasks.base import Sampler
 
@@ -81,7 +81,7 @@ class Trainer:
         state = self.state
         self.task.start_phase(phase.stages or len(self.recipe.stages))
         task = nn.parallel.DistributedDataParallel(self.task) if distributed.is_initialized() else self.task
-        chance = Chance(self.seed, self.device)
+        rng = Rng(self.seed, self.device)
         saved = last = time.monotonic()
         while True:
             steps, seconds = state.step - state.phase_start[0], state.seconds - state.phase_start[1]
@@ -91,8 +91,8 @@ class Trainer:
             share = min(1, (steps + 1) / _WARM_UP_STEPS, (1 - progress) / phase.decay)
             self.optimiser.param_groups[0]["lr"] = share * phase.learning_rate
             self.task.freeze_statistics(progress >= 1 - phase.frozen)
-            chance.reseed(self.seed, self.rank, state.step, 2)
-            self._step(task, self.batches.at(state.step, phase.batch), chance)
+            rng.reseed(self.seed, self.rank, state.step, 2)
+            self._step(task, self.batches.at(state.step, phase.batch), rng)
             now = time.monotonic()
             state.step, state.seconds, last = state.step + 1, state.seconds + now - last, now
             if now - saved > _SECONDS_PER_CHECKPOINT:
@@ -100,8 +100,8 @@ class Trainer:
                 self._save(checkpoint)
                 saved = now
 
-    def _step(self, task: nn.Module, batch: Sample, chance: Chance) -> None:
-        loss, _ = task(batch, chance)
+    def _step(self, task: nn.Module, batch: Sample, rng: Rng) -> None:
+        loss, _ = task(batch, rng)
         self.optimiser.zero_grad()
         loss.backward()
         if nn.utils.clip_grad_norm_(task.parameters(), self.task.gradient_limit).isfinite():

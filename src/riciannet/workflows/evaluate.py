@@ -10,9 +10,9 @@ from riciannet.errors import InputError, blame
 from riciannet.evaluation.comparison import Comparison
 from riciannet.evaluation.figures import side_by_side
 from riciannet.io import read_scan
-from riciannet.io.scan import Scan
 from riciannet.methods import load_method
 from riciannet.runtime.workers import Progress
+from riciannet.scan import Scan
 from riciannet.workflows.names import distinct_stems
 from riciannet.workflows.outputs import Outputs
 from riciannet.workflows.tables import write_csv

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from riciannet.errors import InputError
 from riciannet.io import DICOM, format_of, paths_written, split_suffix
-from riciannet.io.scan import Part
+from riciannet.scan import Part
 from riciannet.workflows.jobs import Job
 
 RECORD_SUFFIX = ".riciannet.json"

@@ -11,7 +11,7 @@ from typing import Any
 from riciannet import __version__
 from riciannet.io import source_files
 from riciannet.methods import load_method
-from riciannet.methods.noise import estimator_digest
+from riciannet.noise.estimate import estimator_digest
 from riciannet.workflows.jobs import Job, Outcome
 
 KEY = "RicianNet"

@@ -8,8 +8,8 @@ import numpy as np
 
 from riciannet.errors import blame
 from riciannet.io import check_fit, paths_written, read_on_grid, read_scan, source_files, write_scan
-from riciannet.methods.magnitude import require_magnitude
 from riciannet.physics.simulation import add_noise, central_gain
+from riciannet.pipeline.magnitude import require_magnitude
 from riciannet.workflows.outputs import Outputs
 
 

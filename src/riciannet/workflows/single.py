@@ -15,9 +15,9 @@ from riciannet import __version__
 from riciannet.api import Result, analyse
 from riciannet.errors import InputError, NotMagnitudeError, blame, describe
 from riciannet.io import check_fit, find_parts, part_label, read_on_grid, write_scan
-from riciannet.io.scan import Part, Scan
 from riciannet.methods import load_method
 from riciannet.runtime.workers import Progress, Workers
+from riciannet.scan import Part, Scan
 from riciannet.workflows.jobs import Job, Outcome
 from riciannet.workflows.outputs import Outputs, naming
 from riciannet.workflows.plan import Plan, is_dicom_folder

@@ -18,7 +18,7 @@ from riciannet.io.dicom import vendors
 from riciannet.io.dicom.fields import Fields
 from riciannet.io.files import check_claim
 from riciannet.io.kinds import kind_of
-from riciannet.io.scan import check_size
+from riciannet.scan import check_size
 
 Layouts = dict[Any, tuple[int, int]]  # of the mosaics of each series: their header is slow to parse
 

@@ -8,7 +8,7 @@ from pydicom.pixels import apply_color_lut, pixel_array
 
 from riciannet.errors import InputError, describe
 from riciannet.io.files import INSTALL_FORMATS
-from riciannet.io.scan import as_grey
+from riciannet.scan import as_grey
 
 
 def decode(dataset: Dataset) -> np.ndarray:

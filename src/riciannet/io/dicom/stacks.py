@@ -14,7 +14,7 @@ from riciannet.errors import InputError, NotMagnitudeError, blame
 from riciannet.io.dicom.fields import Fields
 from riciannet.io.dicom.frames import Frame, read_frames
 from riciannet.io.dicom.pixels import decode
-from riciannet.io.scan import LPS_TO_RAS, Part, Scan, check_size, checked_sizes
+from riciannet.scan import LPS_TO_RAS, Part, Scan, check_size, checked_sizes
 
 _SAME_ORIENTATION = 1e-3
 _SAME_POSITION = 0.02  # mm

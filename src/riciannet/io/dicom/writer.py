@@ -16,7 +16,7 @@ from riciannet.errors import InputError, blame
 from riciannet.io.dicom.fields import Fields
 from riciannet.io.dicom.frames import Frame, read_dataset
 from riciannet.io.dicom.pixels import decode
-from riciannet.io.scan import Scan
+from riciannet.scan import Scan
 
 _SERIES_OFFSET = 10_000  # above the numbers that scanners give
 _SOURCE = ("121322", "DCM", "Source image for image processing operation")

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 from torch import Tensor, nn
 
-from riciannet.training.acquisition import Sample
-from riciannet.training.batches import Batches, Shapes
-from riciannet.training.chance import Chance
-from riciannet.training.images import Image
+from riciannet.training.images import TrainingImage
 from riciannet.training.recipe import Samples
+from riciannet.training.rng import Rng
+from riciannet.training.synthesis.acquisition import Sample
+from riciannet.training.synthesis.batches import Batches, Shapes
 
 DECIBELS = 4.343  # in one unit of the natural logarithm of a power
 
@@ -37,7 +37,9 @@ class Task(nn.Module, ABC):
     network: Any
     shapes: Shapes
 
-    def batches(self, images: list[Image], settings: Samples, seed: tuple[int, int], device: str) -> BatchSource:
+    def batches(
+        self, images: list[TrainingImage], settings: Samples, seed: tuple[int, int], device: str
+    ) -> BatchSource:
         return Batches(images, settings, self.shapes, seed, device)
 
     def start_phase(self, stages: int) -> None:
@@ -53,8 +55,8 @@ class Task(nn.Module, ABC):
                 module.train(not frozen)
 
     @abstractmethod
-    def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:
-        """The loss and the score. There is no `chance` in validation."""
+    def forward(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, Tensor]:
+        """The loss and the score. There is no `rng` in validation."""
 
     @abstractmethod
     def graphs(self) -> dict[str, GraphSpec]:

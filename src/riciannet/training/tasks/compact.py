@@ -5,9 +5,9 @@ from torch import Tensor
 
 from riciannet.networks.compact import CompactNetwork
 from riciannet.physics.layout import pad_to_even
-from riciannet.training.acquisition import Sample
-from riciannet.training.chance import Chance
 from riciannet.training.recipe import Recipe
+from riciannet.training.rng import Rng
+from riciannet.training.synthesis.acquisition import Sample
 from riciannet.training.tasks.base import DECIBELS, GraphSpec, Task
 
 _EARLY_STAGE_WEIGHT = 0.2
@@ -31,11 +31,11 @@ class CompactTask(Task):
             (0.16, (1, 3 * side, 3 * side)),
         ]
 
-    def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:
-        """The loss and the score. With `chance`, the network is told the noise as an estimator might find it."""
-        told = _misjudge(batch, chance) if chance else batch
+    def forward(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, Tensor]:
+        """The loss and the score. With `rng`, the network is told the noise as an estimator might find it."""
+        told = _misjudge(batch, rng) if rng else batch
         count = len(batch.noisy)
-        keep_bias = chance.tensor(chance.random(count) < _KEEP_BIAS_SHARE) if chance else torch.zeros_like(batch.coils)
+        keep_bias = rng.tensor(rng.random(count) < _KEEP_BIAS_SHARE) if rng else torch.zeros_like(batch.coils)
         image, sigma = pad_to_even(batch.noisy, torch), pad_to_even(told.sigma, torch)
         missing = ~pad_to_even(batch.valid, torch, repeat=False)
         results = self.network(
@@ -62,11 +62,11 @@ class CompactTask(Task):
         }
 
 
-def _misjudge(batch: Sample, chance: Chance) -> Sample:
+def _misjudge(batch: Sample, rng: Rng) -> Sample:
     count = len(batch.noisy)
-    spread = chance.tensor(chance.choice([0.01, 0.03, 0.09], count, p=[0.45, 0.4, 0.15]))
-    errors = [chance.field(batch.sigma.shape[2:], 20) * 0.7 + chance.normal() for _ in range(count)]
+    spread = rng.tensor(rng.choice([0.01, 0.03, 0.09], count, p=[0.45, 0.4, 0.15]))
+    errors = [rng.field(batch.sigma.shape[2:], 20) * 0.7 + rng.normal() for _ in range(count)]
     sigma = batch.sigma * torch.exp(spread.view(-1, 1, 1, 1, 1) * torch.stack(errors)[:, None])
-    spectrum = batch.spectrum * torch.exp(2.5 * spread.view(-1, 1, 1) * chance.white(batch.spectrum.shape))
-    coils = batch.coils * torch.exp(2 * spread * chance.white([count]) * (batch.coils > 1))
+    spectrum = batch.spectrum * torch.exp(2.5 * spread.view(-1, 1, 1) * rng.white(batch.spectrum.shape))
+    coils = batch.coils * torch.exp(2 * spread * rng.white([count]) * (batch.coils > 1))
     return batch._replace(sigma=sigma, spectrum=spectrum / spectrum.mean(-1, keepdim=True), coils=coils.clamp(min=1))

@@ -7,9 +7,9 @@ from torch.nn import functional
 from riciannet.networks.estimator import NoiseEstimator
 from riciannet.physics.layout import CELL, cut_into_blocks
 from riciannet.physics.spectrum import BANDS
-from riciannet.training.acquisition import Sample
-from riciannet.training.chance import Chance
 from riciannet.training.recipe import Recipe
+from riciannet.training.rng import Rng
+from riciannet.training.synthesis.acquisition import Sample
 from riciannet.training.tasks.base import GraphSpec, Task
 
 _SPECTRUM_FLOOR = 0.05  # a band this quiet is empty, however much quieter it is
@@ -36,7 +36,7 @@ class EstimatorTask(Task):
     def start_phase(self, stages: int) -> None:
         """The estimator has no stages."""
 
-    def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, Tensor]:
         sparse = batch.noisy[:, :, ::3, ::5, ::5].flatten(1)
         peak = sparse.quantile(0.99, dim=1).clamp(min=1e-3).view(-1, 1, 1, 1, 1)
         image, valid = cut_into_blocks(batch.noisy / peak, batch.valid, torch)

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from riciannet.networks.paper import FeatureSubnetwork, PaperNetwork, PixelSubnetwork
-from riciannet.training.acquisition import Sample
-from riciannet.training.chance import Chance
-from riciannet.training.images import Image
+from riciannet.training.images import TrainingImage
 from riciannet.training.recipe import Recipe, Samples, Stage
-from riciannet.training.slices import SliceBatches
+from riciannet.training.rng import Rng
+from riciannet.training.synthesis.acquisition import Sample
+from riciannet.training.synthesis.slices import SliceBatches
 from riciannet.training.tasks.base import DECIBELS, GraphSpec, Task
 
 
@@ -18,10 +18,12 @@ class PaperTask(Task):
         self.network = PaperNetwork([_subnetwork(stage) for stage in recipe.stages])
         self.autocast = recipe.bfloat16
 
-    def batches(self, images: list[Image], settings: Samples, seed: tuple[int, int], device: str) -> SliceBatches:
+    def batches(
+        self, images: list[TrainingImage], settings: Samples, seed: tuple[int, int], device: str
+    ) -> SliceBatches:
         return SliceBatches(images, settings, seed, device)
 
-    def forward(self, batch: Sample, chance: Chance | None) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, Tensor]:
         noisy, signal = batch.noisy / batch.sigma, batch.signal / batch.sigma
         with torch.autocast(noisy.device.type, torch.bfloat16, self.autocast):
             result = self.network(noisy, self.active_stages)

@@ -9,8 +9,8 @@ from PIL import Image
 
 from riciannet.api import Result, analyse
 from riciannet.evaluation.residual import FLAG_SHARE, Residual, examine
-from riciannet.io.scan import Scan
-from riciannet.methods.arrangement import MIN_SIDE, Arrangement
+from riciannet.pipeline.arrangement import MIN_SIDE, Arrangement
+from riciannet.scan import Scan
 from riciannet.workflows.jobs import Settings
 
 _RANGE = 4  # of the residual's picture and histogram, in σ

@@ -11,18 +11,18 @@ from riciannet.api import analyse
 from riciannet.errors import InputError, blame
 from riciannet.evaluation.comparison import Comparison
 from riciannet.evaluation.spots import contrast_kept
-from riciannet.io.scan import Scan
 from riciannet.methods import load_method
 from riciannet.runtime.model_file import ModelFile, find_model
 from riciannet.runtime.workers import Workers, usable_cores
-from riciannet.training.acquisition import OWN_NOISE_MARGIN
+from riciannet.scan import Scan
 from riciannet.training.checkpoint import Checkpoint
-from riciannet.training.images import Image, scan_image
-from riciannet.training.lab_scans import LabScan, load_lab_scans
-from riciannet.training.pairs import pair_up
+from riciannet.training.fine_tuning.lab_scans import LabScan, load_lab_scans
+from riciannet.training.fine_tuning.pairs import pair_up
+from riciannet.training.fine_tuning.repeats import RepeatBatches, Repeats
+from riciannet.training.images import TrainingImage, scan_image
 from riciannet.training.recipe import Phase, Recipe, Samples, parse_recipe
-from riciannet.training.repeats import RepeatBatches, Repeats
 from riciannet.training.run import Run, advance, open_state
+from riciannet.training.synthesis.acquisition import OWN_NOISE_MARGIN
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ def _peak_and_noise(clean: Scan, workers: Workers) -> tuple[float, float]:
     return peak, analyse(clean, method=None, threads=workers.threads).noise[0].sigma / peak
 
 
-def _clean_image(scan: LabScan, workers: Workers) -> Image:
+def _clean_image(scan: LabScan, workers: Workers) -> TrainingImage:
     clean = _as_scan(scan)
     with blame(scan.label):
         if (noise := _peak_and_noise(clean, workers)[1]) > _NOISIEST_CLEAN:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from riciannet.methods.noise import SIGMA_RANGE, Noise
-from riciannet.methods.volume import Volume
+from riciannet.noise.estimate import SIGMA_RANGE, Noise
 from riciannet.physics.noise import LARGEST_NOISE, expected_magnitude
 from riciannet.runtime.tiles import Region, run_in_tiles
 from riciannet.runtime.workers import Workers
+from riciannet.volume import Volume
 
 _TILE_PIXELS = 2**16
 _OVERLAP = 32

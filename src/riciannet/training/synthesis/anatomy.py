@@ -10,9 +10,9 @@ from torch import Tensor
 from riciannet.errors import InputError
 from riciannet.physics.spectrum import cosine_basis
 from riciannet.training.axes import transform_axes
-from riciannet.training.chance import Chance
-from riciannet.training.images import Image
+from riciannet.training.images import TrainingImage
 from riciannet.training.recipe import Samples
+from riciannet.training.rng import Rng
 
 # Typical brightness of BrainWeb's classes: air, CSF, grey and white matter, fat, muscle, skin, skull, vessels,
 # tissue around fat, dura and marrow. Other label maps merely get more random contrasts from them.
@@ -38,65 +38,65 @@ class Patch:
 
 
 class Anatomy:
-    def __init__(self, images: list[Image], settings: Samples, chance: Chance) -> None:
-        self.chance, self.settings = chance, settings
-        self.labels = [_Source(image, chance) for image in images if image.is_labels]
-        self.scans = [_Source(image, chance) for image in images if not image.is_labels]
-        self.shapes = [_Source(_random_shapes(chance, curved), chance) for curved in (False, True, True)]
+    def __init__(self, images: list[TrainingImage], settings: Samples, rng: Rng) -> None:
+        self.rng, self.settings = rng, settings
+        self.labels = [_Source(image, rng) for image in images if image.is_labels]
+        self.scans = [_Source(image, rng) for image in images if not image.is_labels]
+        self.shapes = [_Source(_random_shapes(rng, curved), rng) for curved in (False, True, True)]
 
     def draw(self, shape: tuple[int, ...], thickness: float) -> Patch:
         """A patch with tissue at its centre. A thick-slice scan brings its own `thickness`."""
-        chance = self.chance
-        if chance.of(_SHAPES_SHARE):
-            return self._from_labels(chance.pick(self.shapes), shape, thickness, typical=False)
-        scans = [scan for scan in self.scans if thickness > 1 or not scan.is_thick or chance.of(0.25)]
-        if self.scans and (not self.labels or chance.of(self.settings.scan_share)):
-            return self._from_scan(chance.pick(scans or self.scans), shape, thickness)
-        return self._from_labels(chance.pick(self.labels), shape, thickness, typical=chance.of(0.65))
+        rng = self.rng
+        if rng.bernoulli(_SHAPES_SHARE):
+            return self._from_labels(rng.pick(self.shapes), shape, thickness, typical=False)
+        scans = [scan for scan in self.scans if thickness > 1 or not scan.is_thick or rng.bernoulli(0.25)]
+        if self.scans and (not self.labels or rng.bernoulli(self.settings.scan_share)):
+            return self._from_scan(rng.pick(scans or self.scans), shape, thickness)
+        return self._from_labels(rng.pick(self.labels), shape, thickness, typical=rng.bernoulli(0.65))
 
     def _from_labels(self, source: "_Source", shape: tuple[int, ...], thickness: float, typical: bool) -> Patch:
-        chance = self.chance
-        brightness = chance.uniform(0.03, 1, 256)
+        rng = self.rng
+        brightness = rng.uniform(0.03, 1, 256)
         if typical:
-            brightness[:12] = chance.pick(_CONTRASTS) * np.exp(chance.normal(0, 0.15, 12))
-        brightness[0] *= chance.of(0.3)
-        palette = chance.tensor(brightness)
-        step = chance.log_uniform(1.4, 2.8) if chance.of(0.85) else chance.log_uniform(2.8, 6)
-        blur = chance.uniform(0, 0.6) * chance.of(0.7)
-        clean = source.cut(shape, step * np.array([thickness, 1, 1]), chance.permutation(3), blur, palette).abs()
-        if chance.of(0.6):  # tissue is not flat, and each kind has its own amount of texture
-            amount = torch.sin(clean * chance.uniform(0, 12) + chance.uniform(0, 6)) * chance.log_uniform(0.005, 0.07)
-            clean = clean * (1 + amount * chance.field(shape, chance.log_uniform(2.5, 10), thickness))
+            brightness[:12] = rng.pick(_CONTRASTS) * np.exp(rng.normal(0, 0.15, 12))
+        brightness[0] *= rng.bernoulli(0.3)
+        palette = rng.tensor(brightness)
+        step = rng.log_uniform(1.4, 2.8) if rng.bernoulli(0.85) else rng.log_uniform(2.8, 6)
+        blur = rng.uniform(0, 0.6) * rng.bernoulli(0.7)
+        clean = source.cut(shape, step * np.array([thickness, 1, 1]), rng.permutation(3), blur, palette).abs()
+        if rng.bernoulli(0.6):  # tissue is not flat, and each kind has its own amount of texture
+            amount = torch.sin(clean * rng.uniform(0, 12) + rng.uniform(0, 6)) * rng.log_uniform(0.005, 0.07)
+            clean = clean * (1 + amount * rng.field(shape, rng.log_uniform(2.5, 10), thickness))
         return Patch(self._shade(clean, thickness), thickness, 0.0)
 
     def _from_scan(self, source: "_Source", shape: tuple[int, ...], thickness: float) -> Patch:
-        chance = self.chance
-        step = 1.0 if chance.of(0.35) else chance.log_uniform(0.9, 2.2)
+        rng = self.rng
+        step = 1.0 if rng.bernoulli(0.35) else rng.log_uniform(0.9, 2.2)
         if source.is_thick:
-            order, steps = np.array([0, *1 + chance.permutation(2)]), np.array([1, step, step])
+            order, steps = np.array([0, *1 + rng.permutation(2)]), np.array([1, step, step])
             thickness = max(source.thickness / step, 1)
         else:
-            order, steps = chance.permutation(3), step * np.array([thickness, 1, 1])
+            order, steps = rng.permutation(3), step * np.array([thickness, 1, 1])
         clean = source.cut(shape, steps, order, 0.0).abs() / source.image.peak
         own_noise = source.image.own_noise / np.sqrt(np.prod(steps.clip(1, 2)))
-        if chance.of(self.settings.recast_share):
-            clean, own_noise = recast(clean, chance), own_noise * _RECAST_NOISE
-        elif chance.of(0.5):
-            clean = clean ** chance.log_uniform(0.8, 1.4)
+        if rng.bernoulli(self.settings.recast_share):
+            clean, own_noise = recast(clean, rng), own_noise * _RECAST_NOISE
+        elif rng.bernoulli(0.5):
+            clean = clean ** rng.log_uniform(0.8, 1.4)
         return Patch(self._shade(clean, thickness), thickness, float(own_noise))
 
     def _shade(self, clean: Tensor, thickness: float) -> Tensor:
-        if self.chance.of(0.5):
+        if self.rng.bernoulli(0.5):
             return clean
-        return clean * torch.exp(self.chance.uniform(0, 0.25) * self.chance.field(clean.shape, 50, thickness))
+        return clean * torch.exp(self.rng.uniform(0, 0.25) * self.rng.field(clean.shape, 50, thickness))
 
 
 class _Source:
     """An image on the training device."""
 
-    def __init__(self, image: Image, chance: Chance) -> None:
-        self.image, self.chance = image, chance
-        self.voxels = torch.from_numpy(image.voxels).to(chance.device)
+    def __init__(self, image: TrainingImage, rng: Rng) -> None:
+        self.image, self.rng = image, rng
+        self.voxels = torch.from_numpy(image.voxels).to(rng.device)
         self.thickness = image.spacing[0] / image.spacing[-1]
         self.is_thick = self.thickness > _THICK or len(image.voxels) < 8
         self.centres = 4 * np.argwhere(image.voxels[::4, ::4, ::4] > 0.1 * image.peak)
@@ -107,9 +107,9 @@ class _Source:
         self, shape: tuple[int, ...], steps: np.ndarray, order: np.ndarray, blur: float, palette: Tensor | None = None
     ) -> Tensor:
         """Resample a random place to `shape`, `steps` source voxels apart, taking the source's axes in `order`."""
-        chance = self.chance
-        centre = chance.pick(self.centres)
-        ringing = chance.of(0.3)
+        rng = self.rng
+        centre = rng.pick(self.centres)
+        ringing = rng.bernoulli(0.3)
         region, matrices = [slice(None)] * 3, []
         for size, step, axis in zip(shape, steps, order, strict=True):
             stride = max(1, round(step / 2.5))  # a few source voxels to each new one are enough
@@ -118,27 +118,27 @@ class _Source:
             start = int(np.clip(centre[axis] - length // 2, 0, extent - length))
             region[axis] = slice(start, start + length, stride)
             matrix = _resampler(len(range(0, length, stride)), size, step / stride, blur, ringing)
-            matrices.append(chance.tensor(matrix[::-1] if chance.of(0.5) else matrix))
+            matrices.append(rng.tensor(matrix[::-1] if rng.bernoulli(0.5) else matrix))
         crop = self.voxels[tuple(region)]
         values = crop.float() if palette is None else palette.index_select(0, crop.int().flatten()).view(crop.shape)
         return transform_axes(values, [matrices[index] for index in np.argsort(order)]).permute(*order).contiguous()
 
 
-def recast(scan: Tensor, chance: Chance) -> Tensor:
+def recast(scan: Tensor, rng: Rng) -> Tensor:
     """A scan as a mixture of a few even tissues, often in a new contrast.
 
     Its borders keep the irregular partial volumes of real anatomy, which label maps lack.
     """
     values = scan.flatten()[:: 1 + scan.numel() // 2000].cpu().numpy()
     darkest, brightest = np.quantile(values, [0.03, 0.97])
-    levels = np.linspace(darkest, brightest, chance.integers(3, 6))
+    levels = np.linspace(darkest, brightest, rng.integers(3, 6))
     for _ in range(4):  # k-means
         nearest = np.abs(values[:, None] - levels).argmin(1)
         levels = np.array([values[nearest == kind].mean() for kind in np.unique(nearest)])
-    brightness = levels if chance.of(0.5) else np.where(levels < 0.05, levels, chance.uniform(0.05, 1, len(levels)))
+    brightness = levels if rng.bernoulli(0.5) else np.where(levels < 0.05, levels, rng.uniform(0.05, 1, len(levels)))
     mixture = torch.full_like(scan, brightness[0])
     for low, gap, rise in zip(levels, np.diff(levels), np.diff(brightness), strict=False):
-        start, end = chance.uniform(-0.1, 0.3), chance.uniform(0.7, 1.1)
+        start, end = rng.uniform(-0.1, 0.3), rng.uniform(0.7, 1.1)
         mixture += rise * (((scan - low) / gap - start) / (end - start)).clamp(0, 1)
     return mixture.clamp(min=0)
 
@@ -153,14 +153,14 @@ def _resampler(length: int, size: int, step: float, blur: float, ringing: bool) 
     return (cosine_basis(length, positions).T * gain) @ _voxel_basis(length)
 
 
-def _random_shapes(chance: Chance, curved: bool, size: int = 160) -> Image:
+def _random_shapes(rng: Rng, curved: bool, size: int = 160) -> TrainingImage:
     """Labels unlike any head: overlapping boxes, as in a test object, or the level sets of random fields."""
     labels = np.zeros((size,) * 3, np.uint8)
     for label in range(1, 24):
         if curved:
-            field = chance.field(labels.shape, 60 / label**0.55).cpu().numpy()
+            field = rng.field(labels.shape, 60 / label**0.55).cpu().numpy()
             labels[np.abs(field) < 0.035 if label % 5 == 0 else field > 0.3 + label / 14] = label
         else:
-            corner, extent = chance.integers(0, size - 20, 3), chance.integers(4, 400 // (label + 2), 3)
+            corner, extent = rng.integers(0, size - 20, 3), rng.integers(4, 400 // (label + 2), 3)
             labels[tuple(map(slice, corner, corner + extent))] = label
-    return Image("shapes", labels, (1, 1, 1))
+    return TrainingImage("shapes", labels, (1, 1, 1))

@@ -10,7 +10,7 @@ from torch import Tensor
 from riciannet.training.axes import transform_axes
 
 
-class Chance(np.random.Generator):
+class Rng(np.random.Generator):
     """NumPy's generator for single numbers, and torch's for whole arrays on the training device."""
 
     def __init__(self, seed: int, device: str = "cpu") -> None:
@@ -22,7 +22,7 @@ class Chance(np.random.Generator):
         self.bit_generator.state = np.random.PCG64(seed).state
         self._arrays.manual_seed(int(self.integers(2**62)))
 
-    def of(self, probability: float) -> bool:
+    def bernoulli(self, probability: float) -> bool:
         return self.random() < probability
 
     def pick(self, options: Sequence[Any] | np.ndarray) -> Any:

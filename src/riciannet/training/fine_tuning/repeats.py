@@ -1,4 +1,4 @@
-"""Noise2Noise (Lehtinen et al., ICML 2018): each repeat of a scan is an input, and its fellows are its target."""
+"""Noise2Noise (Lehtinen et al., ICML 2018): each repeat of a scan is an input, and the others are its target."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,15 @@ import torch
 
 from riciannet.methods import Method
 from riciannet.methods.compact import THICKEST
-from riciannet.methods.noise import SIGMA_RANGE
+from riciannet.noise.estimate import SIGMA_RANGE
 from riciannet.physics.noise import expected_magnitude
 from riciannet.runtime.workers import Workers
-from riciannet.training.acquisition import Sample, add_lesions
-from riciannet.training.batches import mirror
-from riciannet.training.chance import Chance
-from riciannet.training.lab_scans import LabScan
-from riciannet.training.pairs import pair_up
+from riciannet.training.fine_tuning.lab_scans import LabScan
+from riciannet.training.fine_tuning.pairs import pair_up
 from riciannet.training.recipe import Samples
+from riciannet.training.rng import Rng
+from riciannet.training.synthesis.acquisition import Sample, add_lesions
+from riciannet.training.synthesis.batches import mirror
 
 
 @dataclass(frozen=True)
@@ -46,26 +46,26 @@ class Repeats:
 
 class RepeatBatches:
     def __init__(self, scans: list[Repeats], settings: Samples, seed: tuple[int, int], device: str) -> None:
-        self.scans, self.side, self.seed, self.chance = scans, settings.size, seed, Chance(seed[0], device)
+        self.scans, self.side, self.seed, self.rng = scans, settings.size, seed, Rng(seed[0], device)
         sizes = np.array([len(scan.centres) * len(scan.samples) for scan in scans])
         self.shares = sizes / sizes.sum()
 
     def at(self, step: int, size: int) -> Sample:
-        chance = self.chance
-        chance.reseed(*self.seed, step)
-        scan = self.scans[chance.choice(len(self.scans), p=self.shares)]
+        rng = self.rng
+        rng.reseed(*self.seed, step)
+        scan = self.scans[rng.choice(len(self.scans), p=self.shares)]
         batch = Sample(*map(torch.stack, zip(*(self._patch(scan) for _ in range(size)), strict=True)))
-        return mirror(batch, chance.pick([0, 2, 4, 6, 9, 11, 13, 15]))  # those that swap no axes
+        return mirror(batch, rng.pick([0, 2, 4, 6, 9, 11, 13, 15]))  # those that swap no axes
 
     def _patch(self, scan: Repeats) -> Sample:
-        chance, whole = self.chance, self.chance.pick(scan.samples)
+        rng, whole = self.rng, self.rng.pick(scan.samples)
         extent = np.array(whole.noisy.shape[1:])
         depth = min(extent[0], self.side)
         shape = np.minimum(extent, [depth, *[round((self.side**3 / depth) ** 0.5)] * 2])
-        corner = np.clip(chance.pick(scan.centres) - chance.integers(shape), 0, extent - shape)
+        corner = np.clip(rng.pick(scan.centres) - rng.integers(shape), 0, extent - shape)
         region = (slice(None), *map(slice, corner, corner + shape))
-        patch = Sample(*((part[region] if part.ndim == 4 else part).to(chance.device) for part in whole))
+        patch = Sample(*((part[region] if part.ndim == 4 else part).to(rng.device) for part in whole))
         # The same spots in input and target, so that a lab's healthy volunteers do not teach it to erase lesions.
         level = patch.expected[0].mean((1, 2), keepdim=True).minimum(patch.expected[0]).clamp(min=0)
-        spots = add_lesions(level, float(patch.sigma.mean()), chance) - level
+        spots = add_lesions(level, float(patch.sigma.mean()), rng) - level
         return patch._replace(**{name: getattr(patch, name) + spots for name in ("noisy", "signal", "expected")})

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from riciannet.errors import InputError, NotMagnitudeError, blame
-from riciannet.io.scan import Scan
 from riciannet.methods import Method
-from riciannet.methods.arrangement import MIN_SIDE, Arrangement
-from riciannet.methods.magnitude import require_magnitude
-from riciannet.methods.noise import Noise, find_noise
-from riciannet.methods.volume import Volume, sparse_region
+from riciannet.noise.estimate import Noise, find_noise
 from riciannet.physics.spectrum import neighbour_correlation
+from riciannet.pipeline.arrangement import MIN_SIDE, Arrangement
+from riciannet.pipeline.magnitude import require_magnitude
 from riciannet.runtime.tiles import TILE_VOXELS
 from riciannet.runtime.workers import Workers
+from riciannet.scan import Scan
+from riciannet.volume import Volume, sparse_region
 
 Index = tuple[int, ...]
 

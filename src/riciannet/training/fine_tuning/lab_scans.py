@@ -12,9 +12,9 @@ import numpy as np
 from riciannet.errors import InputError, blame
 from riciannet.io import DICOM, find_parts, format_of, part_label, split_suffix
 from riciannet.io.gradients import gradient_paths
-from riciannet.io.scan import Scan
-from riciannet.methods.arrangement import MIN_SIDE, Arrangement
-from riciannet.methods.magnitude import require_magnitude
+from riciannet.pipeline.arrangement import MIN_SIDE, Arrangement
+from riciannet.pipeline.magnitude import require_magnitude
+from riciannet.scan import Scan
 
 _REPEAT_NUMBER = re.compile(r"[_-](run|rep|repeat)[_-]?\d+", re.IGNORECASE)
 _HELD_OUT_EVERY = 5
@@ -62,7 +62,7 @@ def load_lab_scans(source: Path) -> tuple[list[LabScan], list[LabScan]]:
 
 
 def _find(source: Path) -> list[Path]:
-    """Image files, or else the whole folder as DICOM."""
+    """TrainingImage files, or else the whole folder as DICOM."""
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     files = [path for path in sorted(source.rglob("[!.]*")) if format_of(path) is not DICOM]

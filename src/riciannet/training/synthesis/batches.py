@@ -2,11 +2,11 @@
 
 import torch
 
-from riciannet.training.acquisition import Sample, acquire
-from riciannet.training.anatomy import Anatomy
-from riciannet.training.chance import Chance
-from riciannet.training.images import Image
+from riciannet.training.images import TrainingImage
 from riciannet.training.recipe import Samples
+from riciannet.training.rng import Rng
+from riciannet.training.synthesis.acquisition import Sample, acquire
+from riciannet.training.synthesis.anatomy import Anatomy
 
 Shapes = list[tuple[float, tuple[int, int, int]]]  # each with its share of the batches
 
@@ -17,10 +17,12 @@ _ROUND = 8  # batches that are drawn together, and then reused in turn
 class Batches:
     """The batch of a step depends only on the seed and the step, so a resumed run sees what an unbroken one would."""
 
-    def __init__(self, images: list[Image], settings: Samples, shapes: Shapes, seed: tuple[int, int], device: str):
+    def __init__(
+        self, images: list[TrainingImage], settings: Samples, shapes: Shapes, seed: tuple[int, int], device: str
+    ):
         self.settings, self.shapes, self.seed = settings, shapes, seed
-        self.chance = Chance(seed[0], device)
-        self.anatomy = Anatomy(images, settings, self.chance)
+        self.rng = Rng(seed[0], device)
+        self.anatomy = Anatomy(images, settings, self.rng)
         self._drawn: dict[int, tuple[tuple[int, int], Sample]] = {}
 
     def at(self, step: int, size: int) -> Sample:
@@ -28,21 +30,21 @@ class Batches:
         round_number, repeat = divmod(turn, self.settings.reuse)
         if slot not in self._drawn or self._drawn[slot][0] != (round_number, size):
             # Every process takes the same shape at a step, so that none waits for another.
-            self.chance.reseed(self.seed[0], round_number, slot)
+            self.rng.reseed(self.seed[0], round_number, slot)
             shares, shapes = zip(*self.shapes, strict=True)
-            shape = shapes[self.chance.choice(len(shapes), p=shares)]
-            self.chance.reseed(*self.seed, round_number, slot, 1)
+            shape = shapes[self.rng.choice(len(shapes), p=shares)]
+            self.rng.reseed(*self.seed, round_number, slot, 1)
             samples = [self._draw(shape) for _ in range(size)]
             self._drawn[slot] = (round_number, size), Sample(*map(torch.stack, zip(*samples, strict=True)))
         return mirror(self._drawn[slot][1], repeat)
 
     def _draw(self, shape: tuple[int, int, int]) -> Sample:
-        chance, low, high = self.chance, self.settings.lowest_noise, self.settings.highest_noise
-        thick = chance.of(0.8 if 1 < shape[0] < shape[1] / 2 else 0.5 if shape[0] == 1 else 0.1)
-        patch = self.anatomy.draw(shape, chance.log_uniform(1.3, 8 if shape[0] <= 16 else 3) if thick else 1.0)
-        common = min(max(chance.log_uniform(*_COMMON_NOISE), low), high)
-        sample = acquire(patch, common if chance.of(0.6) else chance.log_uniform(low, high), chance)
-        if shape[0] == 1 or chance.of(0.12):  # an array without a voxel size counts as isotropic
+        rng, low, high = self.rng, self.settings.lowest_noise, self.settings.highest_noise
+        thick = rng.bernoulli(0.8 if 1 < shape[0] < shape[1] / 2 else 0.5 if shape[0] == 1 else 0.1)
+        patch = self.anatomy.draw(shape, rng.log_uniform(1.3, 8 if shape[0] <= 16 else 3) if thick else 1.0)
+        common = min(max(rng.log_uniform(*_COMMON_NOISE), low), high)
+        sample = acquire(patch, common if rng.bernoulli(0.6) else rng.log_uniform(low, high), rng)
+        if shape[0] == 1 or rng.bernoulli(0.12):  # an array without a voxel size counts as isotropic
             return sample._replace(thickness=torch.ones_like(sample.thickness))
         return sample
 

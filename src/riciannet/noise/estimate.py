@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 
 from riciannet.errors import InputError
-from riciannet.methods.volume import Volume
 from riciannet.physics.layout import CELL, block_indices, cut_into_blocks, fill_missing
 from riciannet.physics.spectrum import BANDS, LONE_SLICE
 from riciannet.runtime.graph import Graph
 from riciannet.runtime.model_file import SHIPPED, ModelFile
 from riciannet.runtime.workers import Workers
+from riciannet.volume import Volume
 
 SIGMA_RANGE = 1e-6, 1e3  # as a share of the peak; keeps float32 from overflowing
 

@@ -1,4 +1,4 @@
-"""Each repeat of a scan with its fellows' mean, against which an error can be measured without a clean image."""
+"""Each repeat with the mean of other repeats, against which an error can be measured without a clean image."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,14 +7,15 @@ import numpy as np
 
 from riciannet.errors import InputError, blame
 from riciannet.methods import Method
-from riciannet.methods.noise import Noise, find_noise
-from riciannet.methods.series import denoise_volume
-from riciannet.methods.volume import Volume
+from riciannet.noise.estimate import Noise, find_noise
+from riciannet.physics.tissue import find_tissue
+from riciannet.pipeline.series import denoise_volume
 from riciannet.runtime.workers import Workers
-from riciannet.training.alignment import align, find_changes, find_tissue
-from riciannet.training.lab_scans import LabScan
+from riciannet.training.fine_tuning.alignment import align, find_changes
+from riciannet.training.fine_tuning.lab_scans import LabScan
+from riciannet.volume import Volume
 
-_MOST_FELLOWS = 4
+_MOST_REFERENCES = 4
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class Pair:
     volume: Volume
     noise: Noise
     noisy: np.ndarray
-    target: np.ndarray  # the mean of the fellows
-    fellows: int
+    target: np.ndarray  # the mean of the references: other repeats
+    references: int
     trusted: np.ndarray  # where the target shows what the input does
     tissue: np.ndarray
 
@@ -38,7 +39,7 @@ class Pair:
         """The sum of squares in tissue, less the part that is the target's own noise."""
         where = self.trusted & self.tissue
         total, of_noisy = (np.square(one - self.target).sum(where=where, dtype=float) for one in (image, self.noisy))
-        return float(total - of_noisy / (1 + self.fellows))
+        return float(total - of_noisy / (1 + self.references))
 
 
 def pair_up(scan: LabScan, workers: Workers) -> Iterator[Pair]:
@@ -47,14 +48,14 @@ def pair_up(scan: LabScan, workers: Workers) -> Iterator[Pair]:
         if not all(volume.peak for volume in volumes):
             raise InputError("it has an empty volume")
         for number, volume in enumerate(volumes):
-            fellows = (volumes[number + 1 :] + volumes[:number])[:_MOST_FELLOWS]
+            references = (volumes[number + 1 :] + volumes[:number])[:_MOST_REFERENCES]
             noisy = volume.read(...)[0]
-            tissue = find_tissue(noisy) & volume.valid
-            aligned = [align(fellow.read(...)[0], noisy, tissue) for fellow in fellows]
+            tissue = find_tissue(noisy, volume.valid)
+            aligned = [align(reference.read(...)[0], noisy, tissue) for reference in references]
             noise = find_noise(volume, None, workers)
             if min(np.std((one - noisy)[tissue]) for one in aligned) < 0.2 * np.median(noise.levels):
                 raise InputError("two of its volumes hold the same noise, so they are copies and not repeats")
             target = np.mean(aligned, 0)
-            known = np.all([one.valid for one in (volume, *fellows)], 0)
+            known = np.all([one.valid for one in (volume, *references)], 0)
             trusted = known & ~find_changes(noisy, target, tissue)
-            yield Pair(volume, noise, noisy, target, len(fellows), trusted, tissue)
+            yield Pair(volume, noise, noisy, target, len(references), trusted, tissue)

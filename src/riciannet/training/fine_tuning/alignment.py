@@ -16,11 +16,6 @@ def smooth(volume: np.ndarray) -> np.ndarray:
     return ndimage.gaussian_filter(volume, 1.5, axes=(1, 2))
 
 
-def find_tissue(volume: np.ndarray) -> np.ndarray:
-    level = smooth(volume)
-    return level > 0.25 * np.quantile(level, 0.99)
-
-
 def align(other: np.ndarray, volume: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     """`other` with each slice's brightness and rigid position fitted to `volume`'s.
 

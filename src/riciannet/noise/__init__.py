@@ -1,0 +1,1 @@
+"""The level, correlation and floor of a series."""

@@ -1,0 +1,1 @@
+"""A series' way through: check, prepare, find the noise, run a method, restore."""

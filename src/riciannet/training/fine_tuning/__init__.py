@@ -1,0 +1,1 @@
+"""Adapting the denoiser to a lab's own scans."""

@@ -1,0 +1,1 @@
+"""Simulated acquisitions to train on."""
