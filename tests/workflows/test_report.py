@@ -1,12 +1,15 @@
 import os
+import shutil
 
 import numpy as np
+import pydicom
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
 from riciannet.cli import main
+from riciannet.runtime.model_file import find_model
 
 MARKUP = "<img src=x onerror=document.title=1> & #1"
 
@@ -29,7 +32,7 @@ def text(browser, selector):
 def test_the_page_is_self_contained_and_its_sliders_work(command, browser, head, tmp_path):
     command("denoise", head.save(tmp_path / f"{MARKUP}.nii"), "-o", tmp_path / "a.nii", "--report", tmp_path / "a.html")
     browser.get((tmp_path / "a.html").as_uri())
-    assert text(browser, "h1") == [f"{MARKUP}.nii"] and text(browser, "figcaption") == ["Axial", "Coronal", "Sagittal"]
+    assert text(browser, "figcaption") == ["Axial", "Coronal", "Sagittal"]
     assert "looks like noise" in text(browser, ".verdict")[0] and len(text(browser, "svg rect")) == 40
     loaded = browser.execute_script("return [...document.images].map(i => i.src.startsWith('data:') && i.naturalWidth)")
     assert len(loaded) == 12 and all(loaded)
@@ -78,4 +81,17 @@ def test_the_index_puts_outliers_first_and_links_to_each_page(browser, head, tmp
             text(browser, ".flag") == ["failed", "unusual SNR", "", "", ""] and status in text(browser, "tbody tr")[1]
         )
     browser.find_element(By.TAG_NAME, "a").click()
-    assert text(browser, "h1") == [f"{MARKUP}.nii"]
+    assert text(browser, "h1")[0].startswith("Scan ")
+
+
+def test_a_page_names_no_file_and_no_series(command, shared, tmp_path):
+    source = shutil.copytree(shared / "formats/siemens_mosaic_ax/dicom", tmp_path / "Jane_Doe")
+    model = shutil.copy(find_model("default"), tmp_path / "Jane_Doe.rnet")
+    for number, path in enumerate(sorted(source.iterdir())):
+        header = pydicom.dcmread(path)
+        header.SeriesDescription = header.ProtocolName = header.PatientName = "Jane_Doe"
+        header.SeriesInstanceUID += f".{number}"
+        header.save_as(path)
+    page = tmp_path / "page.html"
+    command("denoise", source, "-o", tmp_path / "Jane_Doe.nii", "--method", model, "--report", page)
+    assert "Part 2" in page.read_text() and "Jane_Doe" not in page.read_text() and str(tmp_path) not in page.read_text()

@@ -60,7 +60,7 @@ class Outcome:
     message: str = ""
     noise: list[dict[str, Any]] = field(default_factory=list)  # a `NoiseSummary` for each volume
     seconds: float = 0.0
-    structure: float | None = None  # the share of tissue whose residual is flagged, if a report was made
+    verdict: dict[str, Any] | None = None  # what `Report.add` returned, if a report was made
     report: str = ""
 
     @classmethod

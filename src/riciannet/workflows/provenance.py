@@ -62,7 +62,7 @@ class Record:
                 "status": outcome.status,
                 "output": outcome.output and self._relative(Path(outcome.output)),
                 "noise": [{**volume, "skipped": bool(volume["skipped"])} for volume in outcome.noise],
-                "structure": outcome.structure,
+                "verdict": outcome.verdict,
             }
             for outcome in outcomes
         ]

@@ -22,7 +22,7 @@ from riciannet.workflows.jobs import Job, Outcome
 from riciannet.workflows.outputs import Outputs, naming
 from riciannet.workflows.plan import Plan, is_dicom_folder
 from riciannet.workflows.provenance import Record, describe_request
-from riciannet.workflows.report import assess, write_report
+from riciannet.workflows.report import Report
 
 
 def run_job(
@@ -47,7 +47,8 @@ def run_job(
     inputs = [*sources, *job.settings.files(), *job.copies.values()]
     with Outputs(inputs, job.force, replaceable, job.in_batch or is_dicom_folder(job), job.draft_prefix) as outputs:
         outputs.claim(*plan.all_files(), plan.record)
-        outcomes = _Run(plan, parts, outputs, Workers(1, progress), turn or nullcontext()).finish()
+        report = Report(request, len(plan.parts)) if job.report else None
+        outcomes = _Run(plan, parts, outputs, report, Workers(1, progress), turn or nullcontext()).finish()
         if record:
             drafts = {path: outputs.draft(path) for path in outputs.written()}
             # First, so that a job which is killed leaves no output that a rerun cannot account for.
@@ -64,7 +65,7 @@ def _recall(job: Job, record: Record) -> list[Outcome]:
             scan["output"] and str(record.absolute(scan["output"])),
             "" if scan["output"] else f"{job.source}: {scan['part']}: not a magnitude MR image",
             scan["noise"],
-            structure=scan["structure"],
+            verdict=scan.get("verdict"),  # older records have none
             report=str(job.report or ""),
         )
         for scan in record.read()["scans"]
@@ -73,12 +74,18 @@ def _recall(job: Job, record: Record) -> list[Outcome]:
 
 class _Run:
     def __init__(
-        self, plan: Plan, parts: list[Part], outputs: Outputs, workers: Workers, turn: AbstractContextManager[Any]
+        self,
+        plan: Plan,
+        parts: list[Part],
+        outputs: Outputs,
+        report: Report | None,
+        workers: Workers,
+        turn: AbstractContextManager[Any],
     ) -> None:
         self.job, self.plan, self.parts, self.outputs, self.turn = plan.job, plan, parts, outputs, turn
         self.workers = workers.part(1 / max(len(self.plan.parts), 1))
         self.errors: list[InputError] = []
-        self.sections: list[dict[str, Any]] = []
+        self.report = report
 
     def finish(self) -> list[Outcome]:
         outcomes = []
@@ -91,15 +98,15 @@ class _Run:
             raise min(self.errors, key=lambda error: isinstance(error, NotMagnitudeError))
         for target, source in self.job.copies.items():
             self.outputs.write(target, partial(shutil.copyfile, source))
-        if self.job.report:
-            self.outputs.write(self.job.report, partial(write_report, self.job, self.sections))
+        if self.job.report and self.report:
+            self.outputs.write(self.job.report, self.report.write)
         return outcomes
 
     def _attempt(self, part: Part, for_dicom: list[Scan]) -> Outcome:
         start, source = time.perf_counter(), str(self.job.source)
         try:
             scan = part.load()
-            result = self._analyse(part, scan)
+            result, verdict = self._analyse(part, scan)
         except InputError as error:
             self.errors.append(error.with_traceback(None))
             return Outcome(
@@ -108,8 +115,6 @@ class _Run:
                 part.name,
                 message=describe(error),
             )
-        if self.job.report:
-            self.sections.append({"name": part.name, **assess(scan, result, self.job.settings)})
         if self.plan.writes_dicom:
             for_dicom.append(result.image)
         self._write_files(part, scan, result)
@@ -121,11 +126,11 @@ class _Run:
             "; ".join(f"{source}: unchanged {volume.skipped}" for volume in result.noise if volume.skipped),
             [asdict(volume) for volume in result.noise],
             time.perf_counter() - start,
-            self.sections[-1]["structure"] if self.job.report else None,
+            verdict,
             str(self.job.report or ""),
         )
 
-    def _analyse(self, part: Part, scan: Scan) -> Result:
+    def _analyse(self, part: Part, scan: Scan) -> tuple[Result, dict[str, Any] | None]:
         job, settings = self.job, self.job.settings
         for role, path in self.plan.files(part).items():
             self.outputs.claim(*check_fit(scan if role == "image" else scan.with_map(scan.voxels), path))
@@ -133,13 +138,14 @@ class _Run:
         mask = settings.mask and read_on_grid(settings.mask, scan)
         with self.turn, blame(part_label(job.source, part, len(self.parts))):
             options: dict[str, Any] = asdict(settings) | {"sigma": sigma, "mask": mask}
-            return analyse(
+            result = analyse(
                 scan,
                 **options,
                 sigma_map=bool(job.noise_map or job.report),
                 skip_others=True,
                 progress=self.workers.advance,
             )
+            return result, self.report.add(scan, result, options) if self.report else None
 
     def _write_files(self, part: Part, scan: Scan, result: Result) -> None:
         for role, path in self.plan.files(part).items():

@@ -1,6 +1,5 @@
 """Self-contained HTML pages from which to judge results."""
 
-from riciannet.workflows.report.pages import is_index, write_index, write_report
-from riciannet.workflows.report.sections import assess
+from riciannet.workflows.report.pages import Report, is_index, write_index
 
-__all__ = ["assess", "is_index", "write_index", "write_report"]
+__all__ = ["Report", "is_index", "write_index"]

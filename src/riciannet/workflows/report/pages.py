@@ -9,16 +9,32 @@ from urllib.parse import quote
 import numpy as np
 
 from riciannet import __version__
+from riciannet.api import Result
 from riciannet.evaluation.residual import FLAG_SHARE
-from riciannet.workflows.jobs import Job, Outcome
+from riciannet.scan import Scan
+from riciannet.workflows.jobs import Outcome
+from riciannet.workflows.report.sections import assess
 
 _INDEX_MARK = b'<meta name="generator" content="riciannet index">'
 _OUTLIER_SCORE = 3.5  # robust standard deviations of log SNR
 _LEAST_SPREAD = 0.1
 
 
-def write_report(job: Job, sections: list[dict[str, Any]], path: Path) -> None:
-    _render("scan.html", path, title=job.source.name, settings=job.settings, sections=sections)
+class Report:
+    """The page of one input's `count` scans. It is sent on, so it shows no name: only the `request`'s hashes."""
+
+    def __init__(self, request: dict[str, Any], count: int) -> None:
+        self.request, self.count = request, count
+        self.title = f"Scan {request['input_sha256'][:8]}"
+        self.sections: list[dict[str, Any]] = []
+
+    def add(self, scan: Scan, result: Result, options: dict[str, Any]) -> dict[str, Any]:
+        """Judge what `analyse` made of `scan` under `options`. Return what the index needs, fit for JSON."""
+        self.sections.append(assess(scan, result, options))
+        return {"structure": self.sections[-1]["structure"]}
+
+    def write(self, path: Path) -> None:
+        _render("scan.html", path, title=self.title, settings=self.request["settings"], sections=self.sections)
 
 
 def write_index(outcomes: Sequence[Outcome], folder: Path, path: Path) -> None:
@@ -31,7 +47,7 @@ def write_index(outcomes: Sequence[Outcome], folder: Path, path: Path) -> None:
     for outcome, score in zip(outcomes, scores, strict=True):
         flags = {
             "failed": outcome.status == "failed",
-            "structure in the residual": (outcome.structure or 0) > FLAG_SHARE,
+            "structure in the residual": (outcome.verdict or {}).get("structure", 0) > FLAG_SHARE,
             "unusual SNR": score > _OUTLIER_SCORE,
         }
         link = outcome.report and quote(os.fsencode(Path(os.path.relpath(outcome.report, folder)).as_posix()))

@@ -11,21 +11,20 @@ from riciannet.api import Result, analyse
 from riciannet.evaluation.residual import FLAG_SHARE, Residual, examine
 from riciannet.pipeline.arrangement import MIN_SIDE, Arrangement
 from riciannet.scan import Scan
-from riciannet.workflows.jobs import Settings
 
 _RANGE = 4  # of the residual's picture and histogram, in σ
 _BINS = 40
 _PLANES = ("Sagittal", "Coronal", "Axial")
 
 
-def assess(scan: Scan, result: Result, settings: Settings) -> dict[str, Any]:
+def assess(scan: Scan, result: Result, options: dict[str, Any]) -> dict[str, Any]:
     """Every volume is examined, and the one with most structure in its residual is shown."""
     arrangement = Arrangement.of(scan.voxels.shape, scan.voxel_size, scan.affine)
     # A given σ that is too high would excuse the damage that it does, so the residual is held to the noise found.
     found = (
         result
-        if settings.sigma is None
-        else analyse(scan, method=None, sigma_map=True, skip_others=True, threads=settings.threads)
+        if options["sigma"] is None
+        else analyse(scan, method=None, sigma_map=True, skip_others=True, threads=options["threads"])
     )
     indices = list(np.ndindex(scan.voxels.shape[3:]))
 
@@ -38,7 +37,7 @@ def assess(scan: Scan, result: Result, settings: Settings) -> dict[str, Any]:
         noisy, denoised, sigma, _ = volumes(number)
         noise = found.noise[number]
         rows, columns = ((*noise.correlation, 0.0)[axis] for axis in arrangement.axes[1:])
-        return examine(noisy, denoised, sigma, noise.coils, (rows, columns), settings.keep_bias)
+        return examine(noisy, denoised, sigma, noise.coils, (rows, columns), options["keep_bias"])
 
     shown, residual = max(
         ((number, residual_of(number)) for number in range(len(indices))), key=lambda pair: pair[1].structure
