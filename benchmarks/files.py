@@ -11,7 +11,7 @@ import pydicom
 from measure import best_time, noisy_phantom, save
 
 from riciannet.atomic import flush
-from riciannet.io import find_parts, read_scan, write_scan
+from riciannet.io import find_entries, read_scan, write_scan
 from riciannet.workflows.provenance import digest
 
 
@@ -21,7 +21,7 @@ def with_nibabel(source, target):
 
 
 def with_riciannet(source, target):
-    write_scan(find_parts(source)[0].load(), target)
+    write_scan(find_entries(source)[0].load(), target)
 
 
 def with_provenance(source, target):

@@ -1,10 +1,8 @@
 """The one type that every image becomes: voxels in real units, and where they lie."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from nibabel import orientations
@@ -17,25 +15,55 @@ LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])  # and back
 _GRID_TOLERANCE = 0.05  # in voxels
 
 
+Part = Literal["magnitude", "phase", "real", "imaginary", "derived"]
+
+
+@dataclass(frozen=True)
+class VolumeLabel:
+    """What a volume is, as far as its file says. Whatever is no part of an MR signal is 'derived'."""
+
+    part: Part = "magnitude"
+    b_value: float | None = None  # s/mm²
+    direction: tuple[float, ...] | None = None  # of diffusion weighting, in RAS+; None if there is none or unknown
+    echo_time: float | None = None  # seconds
+    reason: str = ""  # how its header, name or sidecar says that it is no magnitude
+
+
+MAGNITUDE = VolumeLabel()
+
+
 @dataclass(frozen=True)
 class Scan:
     voxels: np.ndarray  # float32; up to three axes of space, then volumes
     voxel_size: tuple[float, ...] = (1.0, 1.0, 1.0)  # mm
     affine: np.ndarray | None = None  # from indices to RAS+ mm, where known
     time_step: float | None = None  # seconds between volumes
-    gradients: np.ndarray | None = None  # for each volume: b, and the direction in RAS+
+    labels: tuple[VolumeLabel, ...] = (MAGNITUDE,)  # one for each volume; a single one is repeated
+    phase: np.ndarray | None = None  # float32 radians, if the image is complex; `voxels` is then its magnitude
     picture_type: type | None = None  # the integers that a picture's grey levels were stored in
-    disclaimer: str = ""  # how its header says that it is no magnitude image; a mask or a map may say so
     header: Any = None  # the source's own, which only a writer of the same format may use
 
     def __post_init__(self) -> None:
         if self.affine is not None and not np.isfinite(self.affine).all():
             raise InputError("its affine is not finite")
+        if len(self.labels) != (count := math.prod(self.voxels.shape[3:])):
+            if len(set(self.labels)) != 1:
+                raise ValueError(f"{len(self.labels)} labels do not fit {count} volumes")
+            object.__setattr__(self, "labels", self.labels[:1] * count)
 
     @classmethod
-    def placed(cls, voxels: np.ndarray, affine: np.ndarray, **others: Any) -> "Scan":
+    def of(cls, array: Any, *rest: Any, **others: Any) -> "Scan":
+        """A scan of any numeric array. A complex one gives a magnitude and a phase."""
+        array = np.asarray(array)
+        if array.dtype.names == ("real", "imag"):
+            array = array["real"] + 1j * array["imag"]
+        phase = np.angle(array).astype(np.float32, copy=False) if array.dtype.kind == "c" else None
+        return replace(cls(as_voxels(array), *rest, **others), phase=phase)
+
+    @classmethod
+    def placed(cls, array: Any, affine: np.ndarray, **others: Any) -> "Scan":
         """A scan whose voxel size is that of its affine."""
-        return cls(voxels, checked_sizes(np.linalg.norm(affine[:3, :3], axis=0)), affine, **others)
+        return cls.of(array, checked_sizes(np.linalg.norm(affine[:3, :3], axis=0)), affine, **others)
 
     @property
     def grid(self) -> np.ndarray:
@@ -48,12 +76,31 @@ class Scan:
         space, count = (*self.voxels.shape, 1)[:3], math.prod(self.voxels.shape[3:])
         return self.voxels.reshape(space if count == 1 else (*space, count), order="F")
 
+    @property
+    def values(self) -> np.ndarray:
+        """The voxels, as complex64 if there is a phase."""
+        return self.voxels if self.phase is None else (self.voxels * np.exp(1j * self.phase)).astype(np.complex64)
+
+    @property
+    def gradients(self) -> np.ndarray | None:
+        """For each volume of a diffusion series: b, and the direction in RAS+, or zeros."""
+        if all(label.b_value is None for label in self.labels):
+            return None
+        return np.array([(label.b_value or 0, *(label.direction or (0, 0, 0))) for label in self.labels], float)
+
+    def with_gradients(self, table: np.ndarray) -> "Scan":
+        labels = (
+            replace(label, b_value=b, direction=tuple(direction) if any(direction) else None)
+            for label, (b, *direction) in zip(self.labels, table.tolist(), strict=True)
+        )
+        return replace(self, labels=tuple(labels))
+
     def with_voxels(self, voxels: np.ndarray) -> "Scan":
-        return replace(self, voxels=voxels)
+        return replace(self, voxels=voxels, phase=None)
 
     def with_map(self, values: np.ndarray) -> "Scan":
         """Another quantity on the same grid."""
-        return replace(self, voxels=values, gradients=None, picture_type=None)
+        return replace(self, voxels=values, labels=(MAGNITUDE,), phase=None, picture_type=None)
 
     def on_grid_of(self, other: "Scan") -> np.ndarray:
         """These voxels in `other`'s axis order, as one volume or as many as it has. Another grid is an error."""
@@ -74,17 +121,6 @@ class Scan:
         return voxels
 
 
-@dataclass(frozen=True)
-class Part:
-    """One of the scans in a file or folder, not read yet. Loading raises if it is damaged or no magnitude image."""
-
-    name: str  # unique in its source, and safe in a file's name
-    files: tuple[Path, ...]
-    load: Callable[[], Scan]
-    is_magnitude: bool = True  # as far as is known before loading
-    series: object = None  # the same for the parts of one DICOM series
-
-
 def checked_sizes(sizes: Any) -> tuple[float, ...]:
     """Three voxel sizes, with 1 for each that is missing or meaningless."""
     return (*(float(size) if 0 < size < np.inf else 1.0 for size in np.abs(sizes)), 1.0, 1.0, 1.0)[:3]
@@ -100,8 +136,6 @@ def check_size(shape: tuple[int, ...]) -> None:
 def as_voxels(array: Any) -> np.ndarray:
     """float32 values of any numeric array. A complex one gives its magnitude."""
     array = np.asarray(array)
-    if array.dtype.names == ("real", "imag"):
-        array = np.hypot(array["real"], array["imag"])
     if array.dtype.names in (("R", "G", "B"), ("R", "G", "B", "A")):
         array = as_grey(np.stack([array[name] for name in "RGB"], -1))
     if array.dtype.kind not in "biufc":

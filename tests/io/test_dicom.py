@@ -12,7 +12,7 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, MRImageS
 from scipy.spatial.transform import Rotation
 
 from riciannet.cli import main
-from riciannet.io import find_parts, read_scan
+from riciannet.io import find_entries, read_scan
 
 AXIAL, SAGITTAL, CORONAL = [1, 0, 0, 0, 1, 0], [0, 1, 0, 0, 0, -1], [1, 0, 0, 0, 0, -1]
 DIRECTIONS = [(0, 0, 0), (0.6, 0.8, 0), (0, -0.6, 0.8), (-0.48, 0.6, 0.64)]
@@ -172,7 +172,7 @@ def test_one_faulty_series_fails_the_command_but_not_the_others(tmp_path, voxels
     save_series(tmp_path / "in", voxels, 2)
     assert main(["denoise", str(tmp_path / "in"), "-o", str(tmp_path / "out")]) == 2
     assert "series1: a slice is missing" in capsys.readouterr().err
-    assert [part.name for part in find_parts(tmp_path / "out")] == ["series10002"]
+    assert [part.name for part in find_entries(tmp_path / "out")] == ["series10002"]
 
 
 def test_files_without_a_preamble_are_read(tmp_path, voxels):

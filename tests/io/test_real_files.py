@@ -8,7 +8,7 @@ import pydicom
 import pytest
 
 from riciannet import denoise
-from riciannet.io import find_parts, read_scan
+from riciannet.io import find_entries, read_scan
 
 SERIES = [
     "ge_classic_mprage/dicom",
@@ -38,7 +38,7 @@ def denoised(command, tmp_path):
 
 
 def magnitudes(path):
-    return [part.load() for part in find_parts(path) if part.is_magnitude]
+    return [part.load() for part in find_entries(path) if part.is_magnitude]
 
 
 def in_a_folder(path, tmp_path):

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from riciannet.errors import InputError, blame, describe
-from riciannet.io import files, gradients, kinds
-from riciannet.scan import Part, Scan
+from riciannet.io import files, gradients, kinds, sidecar
+from riciannet.io.entry import Entry
+from riciannet.scan import Scan, VolumeLabel
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ FORMATS = (
     Format("AFNI", (".head", ".brik", ".brik.gz", ".brik.bz2"), "afni"),
     DICOM,
 )
-_BY_SUFFIX = {suffix: entry for entry in FORMATS for suffix in entry.suffixes}
+_BY_SUFFIX = {suffix: form for form in FORMATS for suffix in form.suffixes}
 
 
 def split_suffix(path: Path) -> tuple[str, str]:
@@ -60,26 +61,27 @@ def format_of(path: Path) -> Format:
     return DICOM if path.is_dir() else _BY_SUFFIX.get(split_suffix(path)[1].lower(), DICOM)
 
 
-def find_parts(path: Path) -> list[Part]:
-    """The scans in a file or a folder. Loading one refuses what is known not to be a magnitude MR image."""
-    entry = format_of(path)
-
-    def load(part: Part) -> Scan:
-        scan = part.load()
-        if entry is not DICOM:
-            with blame(path):
-                kinds.require_plain_scan(scan, _stem(path))
-        return scan
-
-    return [replace(part, load=partial(load, part)) for part in _find_parts(path)]
+def find_entries(path: Path) -> list[Entry]:
+    """The scans in a file or a folder, whatever they show."""
+    if not path.stat().st_size and path.is_file():
+        raise InputError(f"{path}: the file is empty")
+    form = format_of(path)
+    entries = _guarded(partial(form.function(form.finder), path), str(path), form)
+    if form is not DICOM:
+        entries = [_with_companions(entry, _stem(path)) for entry in entries]
+    titles = [f"{path}: {entry.name}" if len(entries) > 1 and entry.name else str(path) for entry in entries]
+    return [
+        replace(entry, title=title, load=partial(_guarded, entry.load, title, form))
+        for entry, title in zip(entries, titles, strict=True)
+    ]
 
 
 def read_scan(path: Path) -> Scan:
     """The only scan in a file or a folder, whatever it shows."""
-    parts = _find_parts(path)
-    if len(parts) > 1:
-        raise InputError(f"{path}: it holds {len(parts)} scans, where one is needed")
-    return parts[0].load()
+    entries = find_entries(path)
+    if len(entries) > 1:
+        raise InputError(f"{path}: it holds {len(entries)} scans, where one is needed")
+    return entries[0].load()
 
 
 def read_on_grid(path: Path, scan: Scan) -> np.ndarray:
@@ -91,26 +93,22 @@ def read_on_grid(path: Path, scan: Scan) -> np.ndarray:
 
 def source_files(path: Path) -> list[Path]:
     """Those that hold the scans of a file or a folder."""
-    return list(dict.fromkeys(file for part in _find_parts(path) for file in part.files))
-
-
-def part_label(path: Path, part: Part, parts: int) -> str:
-    return f"{path}: {part.name}" if parts > 1 and part.name else str(path)
+    return list(dict.fromkeys(file for entry in find_entries(path) for file in entry.files))
 
 
 def paths_written(path: Path) -> list[Path]:
     """The files that `write_scan` may make for `path`, other than a diffusion series' gradients."""
     suffix = split_suffix(path)[1].lower()
-    entry = _BY_SUFFIX.get(suffix, DICOM)
+    form = _BY_SUFFIX.get(suffix, DICOM)
     with blame(path):
-        if entry.writer is None:
-            known = ", ".join(entry.suffixes[0] for entry in FORMATS if entry.writer)
+        if form.writer is None:
+            known = ", ".join(form.suffixes[0] for form in FORMATS if form.writer)
             raise InputError(f"that is no format that can be written here; use .nii.gz, {known}")
-        if entry.needs:
-            files.require(entry.needs)
-    if entry.name == "Analyze":
-        return list(entry.function("pair_paths")(path).values())
-    return [entry.function("data_path")(path), path] if suffix in (".nhdr", ".mhd") else [path]
+        if form.needs:
+            files.require(form.needs)
+    if form.name == "Analyze":
+        return list(form.function("pair_paths")(path).values())
+    return [form.function("data_path")(path), path] if suffix in (".nhdr", ".mhd") else [path]
 
 
 def check_fit(scan: Scan, path: Path) -> list[Path]:
@@ -123,8 +121,8 @@ def check_fit(scan: Scan, path: Path) -> list[Path]:
 
 def write_scan(scan: Scan, path: Path) -> None:
     paths_written(path)
-    entry = format_of(path)
-    entry.function(str(entry.writer))(scan, path)
+    form = format_of(path)
+    form.function(str(form.writer))(scan, path)
     gradients.write_gradients(scan, _stem(path))
 
 
@@ -132,29 +130,32 @@ def _stem(path: Path) -> Path:
     return path.parent / split_suffix(path)[0]
 
 
-def _find_parts(path: Path) -> list[Part]:
-    if not path.stat().st_size and path.is_file():
-        raise InputError(f"{path}: the file is empty")
-    entry = format_of(path)
-    parts = _guarded(partial(entry.function(entry.finder), path), str(path), entry)
-    labels = [part_label(path, part, len(parts)) for part in parts]
-    return [
-        replace(part, load=partial(_guarded, part.load, label, entry))
-        for part, label in zip(parts, labels, strict=True)
-    ]
+def _with_companions(entry: Entry, stem: Path) -> Entry:
+    """Add what the file's name and its sidecar say."""
+    beside = _merged(kinds.label_of_name(stem.name), sidecar.read_label(stem))
+
+    def load() -> Scan:
+        scan = entry.load()
+        return replace(scan, labels=tuple(_merged(label, beside) for label in scan.labels))
+
+    return replace(entry, load=load, label=_merged(entry.label, beside))
 
 
-def _guarded(read: Callable[[], Any], label: str, entry: Format) -> Any:
+def _merged(label: VolumeLabel, other: VolumeLabel) -> VolumeLabel:
+    """`other` fills in what `label` leaves open."""
+    kind = other if label.part == "magnitude" else label
+    return replace(label, part=kind.part, reason=kind.reason, echo_time=label.echo_time or other.echo_time)
+
+
+def _guarded(read: Callable[[], Any], title: str, form: Format) -> Any:
     """On a damaged file, the formats' libraries raise errors of every class."""
-    with blame(label):
+    with blame(title):
         try:
             return read()
         except (InputError, MemoryError):
             raise
         except (FileNotFoundError, PermissionError) as error:
-            raise InputError(describe(error).removeprefix(f"{label}: ")) from error
+            raise InputError(describe(error).removeprefix(f"{title}: ")) from error
         except Exception as error:
             cause = describe(error)[:200]
-            raise InputError(
-                f"not readable as {entry.name}: it is damaged, or its suffix is wrong ({cause})"
-            ) from error
+            raise InputError(f"not readable as {form.name}: it is damaged, or its suffix is wrong ({cause})") from error

@@ -6,11 +6,12 @@ from nibabel.brikhead import AFNIImage
 from nibabel.fileholders import FileHolder
 
 from riciannet.io import files
+from riciannet.io.entry import Entry
 from riciannet.io.nibabel_images import from_nibabel
-from riciannet.scan import Part, Scan
+from riciannet.scan import Scan
 
 
-def find(path: Path) -> list[Part]:
+def find(path: Path) -> list[Entry]:
     own = ".head" if path.name.lower().endswith(".head") else ".brik"
     header = files.required_companion(path, own, ".head")
     bricks = path if own == ".brik" else files.required_companion(path, own, ".brik", ".brik.gz", ".brik.bz2")
@@ -23,4 +24,4 @@ def find(path: Path) -> list[Part]:
             scan = from_nibabel(image)
         return scan.with_voxels(scan.volumes)
 
-    return [Part("", (header, bricks), load)]
+    return [Entry("", (header, bricks), load)]

@@ -9,23 +9,24 @@ import numpy as np
 
 from riciannet.errors import InputError
 from riciannet.io import files
-from riciannet.scan import Part, Scan, as_voxels, check_size
+from riciannet.io.entry import Entry
+from riciannet.scan import Scan, check_size
 
 _MATLAB_NUMBERS = ("double", "single", "int", "uint")
 _SMALLEST_SIDE = 8  # smaller arrays beside an image are its affine or its settings
 
 
-def find_npy(path: Path) -> list[Part]:
+def find_npy(path: Path) -> list[Entry]:
     # Mapping the file checks the header against its size, and never unpickles.
-    return [Part("", (path,), lambda: Scan(as_voxels(np.lib.format.open_memmap(path, "r")).copy("K")))]
+    return [Entry("", (path,), lambda: Scan.of(np.lib.format.open_memmap(path, "r").copy("K")))]
 
 
 def write_npy(scan: Scan, path: Path) -> None:
     with path.open("wb") as file:
-        np.save(file, scan.voxels)
+        np.save(file, scan.values)
 
 
-def find_npz(path: Path) -> list[Part]:
+def find_npz(path: Path) -> list[Entry]:
     shapes = {}
     with zipfile.ZipFile(path) as archive:
         for entry in archive.infolist():
@@ -44,7 +45,7 @@ def find_npz(path: Path) -> list[Part]:
     return _image_among(path, shapes, read_array)
 
 
-def find_matlab(path: Path) -> list[Part]:
+def find_matlab(path: Path) -> list[Entry]:
     from scipy.io import loadmat, matlab, whosmat  # slow to import
 
     if matlab.matfile_version(str(path), appendmat=False)[0] == 2:
@@ -54,7 +55,7 @@ def find_matlab(path: Path) -> list[Part]:
     return _image_among(path, shapes, lambda name: loadmat(str(path), appendmat=False, variable_names=[name])[name])
 
 
-def _find_matlab_hdf5(path: Path) -> list[Part]:
+def _find_matlab_hdf5(path: Path) -> list[Entry]:
     """Version 7.3, which stores the axes in reverse."""
     h5py = files.require("h5py")
     with h5py.File(path) as file:
@@ -68,9 +69,9 @@ def _find_matlab_hdf5(path: Path) -> list[Part]:
     return _image_among(path, shapes, read_array)
 
 
-def _image_among(path: Path, shapes: dict[str, tuple[int, ...]], read_array: Callable[[str], Any]) -> list[Part]:
+def _image_among(path: Path, shapes: dict[str, tuple[int, ...]], read_array: Callable[[str], Any]) -> list[Entry]:
     names = [name for name, shape in shapes.items() if sum(size >= _SMALLEST_SIDE for size in shape) >= 2]
     if len(names) != 1:
         raise InputError(f"it must hold one numeric array of an image's size, but holds: {', '.join(names) or 'none'}")
     check_size(shapes[names[0]])
-    return [Part("", (path,), lambda: Scan(as_voxels(read_array(names[0]))))]
+    return [Entry("", (path,), lambda: Scan.of(read_array(names[0])))]

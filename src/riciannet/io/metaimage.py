@@ -12,12 +12,13 @@ import numpy as np
 
 from riciannet.errors import InputError
 from riciannet.io import files
-from riciannet.scan import LPS_TO_RAS, Part, Scan, as_grey, as_voxels
+from riciannet.io.entry import Entry
+from riciannet.scan import LPS_TO_RAS, Scan, as_grey
 
 _STANDARD_ERROR = threading.Lock()
 
 
-def find(path: Path) -> list[Part]:
+def find(path: Path) -> list[Entry]:
     files.require("SimpleITK")
     # ITK does not tell which file holds the voxels. The header's last field does.
     with path.open("rb") as file:
@@ -25,7 +26,7 @@ def find(path: Path) -> list[Part]:
     data = path.parent / os.fsdecode(rest.partition(b"\n")[0].strip(b" =\t\r"))
     paths = (path, data) if rest and data.name.upper() != "LOCAL" else (path,)
     ratio = files.BEST_DEFLATE if b"compresseddata=t" in header.lower().replace(b" ", b"") else 1
-    return [Part("", paths, lambda: _read(path, ratio * paths[-1].stat().st_size))]
+    return [Entry("", paths, lambda: _read(path, ratio * paths[-1].stat().st_size))]
 
 
 def write(scan: Scan, path: Path) -> None:
@@ -71,7 +72,7 @@ def _read(path: Path, available: int) -> Scan:
     space, affine = min(axes, 3), np.eye(4)
     affine[:space, :space] = (np.reshape(image.GetDirection(), (axes, axes)) * image.GetSpacing())[:space, :space]
     affine[:space, 3] = image.GetOrigin()[:space]
-    return Scan.placed(as_voxels(array), LPS_TO_RAS @ affine, time_step=image.GetSpacing()[3] if axes > 3 else None)
+    return Scan.placed(array, LPS_TO_RAS @ affine, time_step=image.GetSpacing()[3] if axes > 3 else None)
 
 
 @contextmanager

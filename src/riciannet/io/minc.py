@@ -7,11 +7,12 @@ from nibabel.fileholders import FileHolder
 from nibabel.openers import ImageOpener
 
 from riciannet.io import files
+from riciannet.io.entry import Entry
 from riciannet.io.nibabel_images import from_nibabel
-from riciannet.scan import Part, Scan
+from riciannet.scan import Scan
 
 
-def find(path: Path) -> list[Part]:
+def find(path: Path) -> list[Entry]:
     def load() -> Scan:
         with ImageOpener(str(path)) as file:
             is_hdf5 = file.read(4) == b"\x89HDF"
@@ -20,4 +21,4 @@ def find(path: Path) -> list[Part]:
         kind = nib.Minc2Image if is_hdf5 else nib.Minc1Image
         return from_nibabel(kind.from_file_map({"image": FileHolder(str(path))}))
 
-    return [Part("", (path,), load)]
+    return [Entry("", (path,), load)]

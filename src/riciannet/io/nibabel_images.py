@@ -6,7 +6,7 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from riciannet.scan import Scan, as_voxels, check_size, checked_sizes
+from riciannet.scan import Scan, check_size, checked_sizes
 
 _MILLIMETRES = {1: 1e3, 3: 1e-3}  # by NIfTI's code
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
@@ -19,34 +19,34 @@ def is_nibabel(image: object) -> bool:
 def from_nibabel(image: Any) -> Scan:
     check_size(image.shape)
     real = image.get_data_dtype().kind in "iuf"
-    voxels = as_voxels(image.get_fdata(dtype=np.float32, caching="unchanged") if real else image.dataobj)
+    voxels = image.get_fdata(dtype=np.float32, caching="unchanged") if real else np.asarray(image.dataobj)
     header, zooms = image.header, image.header.get_zooms()
     if isinstance(image, nib.Minc1Image):
         return Scan.placed(np.moveaxis(voxels, _minc_time_axis(image), -1), image.affine)
     unit = _millimetres(header)
     affine = None if image.affine is None else np.diag([unit, unit, unit, 1]) @ image.affine
-    scan = Scan(voxels, checked_sizes(np.multiply(zooms[:3], unit)), affine, header=header)
+    scan = Scan.of(voxels, checked_sizes(np.multiply(zooms[:3], unit)), affine, header=header)
     return replace(scan, time_step=float(zooms[3]) * _seconds(header) or None) if len(zooms) > 3 else scan
 
 
 def like_nibabel(scan: Scan, original: Any) -> Any:
     """The scan as an image of the same class and axis order as the one that it came from."""
-    if isinstance(original, nib.Minc1Image):
-        scan = replace(scan, voxels=np.moveaxis(scan.voxels, -1, _minc_time_axis(original)))
-    image = type(original)(scan.voxels, original.affine, original.header)
+    axis = _minc_time_axis(original) if isinstance(original, nib.Minc1Image) else -1
+    image = type(original)(np.moveaxis(scan.voxels, -1, axis), original.affine, original.header)
     image.set_data_dtype(np.float32)
     return image
 
 
 def to_nibabel(scan: Scan, kind: Any) -> Any:
-    """A float32 image of the class `kind`. It keeps a header of its own family; others may hold personal details."""
+    """An image of the class `kind`. It keeps a header of its own family; others may hold personal details."""
+    values = scan.volumes if kind is nib.MGHImage else scan.values
     family = nib.Nifti1Header if issubclass(kind, nib.Nifti1Pair) else kind.header_class
     if isinstance(scan.header, family):
         unit = _millimetres(scan.header)
-        image = kind(scan.voxels, np.diag([1 / unit] * 3 + [1]) @ scan.grid, scan.header)
-        image.set_data_dtype(np.float32)
+        image = kind(values, np.diag([1 / unit] * 3 + [1]) @ scan.grid, scan.header)
+        image.set_data_dtype(np.complex64 if np.iscomplexobj(values) else np.float32)
         return image
-    image = kind(scan.volumes if kind is nib.MGHImage else scan.voxels, scan.grid)
+    image = kind(values, scan.grid)
     if isinstance(image, nib.Nifti1Pair):
         image.set_qform(scan.grid, int(scan.affine is not None))
         image.set_sform(scan.grid, int(scan.affine is not None))

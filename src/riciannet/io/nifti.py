@@ -10,18 +10,19 @@ from nibabel.openers import ImageOpener
 
 from riciannet.errors import InputError
 from riciannet.io import files
+from riciannet.io.entry import Entry
 from riciannet.io.nibabel_images import from_nibabel, to_nibabel
-from riciannet.scan import Part, Scan
+from riciannet.scan import Scan, VolumeLabel
 
 _LONGEST_AXIS = 2**15 - 1  # of NIfTI-1
 _PLAIN_INTENTS = (0, 2001)  # none, and time series
 
 
-def find(path: Path) -> list[Part]:
-    return [Part("", (path,), lambda: _read({"image": path}, nib.Nifti1Image, nib.Nifti2Image))]
+def find(path: Path) -> list[Entry]:
+    return [Entry("", (path,), lambda: _read({"image": path}, nib.Nifti1Image, nib.Nifti2Image))]
 
 
-def find_pair(path: Path) -> list[Part]:
+def find_pair(path: Path) -> list[Entry]:
     own = ".hdr" if path.name.lower().endswith((".hdr", ".hdr.gz")) else ".img"
     paths = {
         "header": path if own == ".hdr" else files.required_companion(path, own, ".hdr", ".hdr.gz"),
@@ -29,7 +30,9 @@ def find_pair(path: Path) -> list[Part]:
     }
     if matrix := files.companion(path, own, ".mat", ".mat.gz"):
         paths["mat"] = matrix
-    return [Part("", tuple(paths.values()), lambda: _read(paths, nib.Nifti1Pair, nib.Nifti2Pair, nib.Spm2AnalyzeImage))]
+    return [
+        Entry("", tuple(paths.values()), lambda: _read(paths, nib.Nifti1Pair, nib.Nifti2Pair, nib.Spm2AnalyzeImage))
+    ]
 
 
 def write(scan: Scan, path: Path) -> None:
@@ -70,7 +73,7 @@ def _read(paths: dict[str, Path], *kinds: Any) -> Scan:
         files.check_file_holds(paths["image"], image.shape, image.get_data_dtype().itemsize, image.dataobj.offset)
         scan = from_nibabel(image)
     if isinstance(image, nib.Nifti1Pair) and image.header["intent_code"] not in _PLAIN_INTENTS:
-        return replace(scan, disclaimer=f"its intent is '{image.header.get_intent()[0]}'")
+        return replace(scan, labels=(VolumeLabel("derived", reason=f"its intent is '{image.header.get_intent()[0]}'"),))
     return scan
 
 

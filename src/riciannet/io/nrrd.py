@@ -1,14 +1,14 @@
 """NRRD, attached or detached."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import nrrd
 import numpy as np
 
-from riciannet.errors import InputError, NotMagnitudeError
-from riciannet.scan import LPS_TO_RAS, MILLIMETRES, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
+from riciannet.errors import InputError
+from riciannet.io.entry import Entry
+from riciannet.scan import LPS_TO_RAS, MAGNITUDE, MILLIMETRES, Scan, VolumeLabel, as_grey, check_size, checked_sizes
 
 _SIGNS = {
     **dict.fromkeys(["right-anterior-superior", "ras"], (1, 1, 1)),
@@ -17,12 +17,11 @@ _SIGNS = {
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
 
 
-def find(path: Path) -> list[Part]:
+def find(path: Path) -> list[Entry]:
     header = nrrd.read_header(str(path))
     detached = header.get("data file", header.get("datafile"))
-    disclaimer = "it is a segmentation" if any(key.startswith("Segment0_") for key in header) else ""
     paths = (path, path.parent / detached) if detached else (path,)
-    return [Part("", paths, lambda: replace(_read(path, header), disclaimer=disclaimer))]
+    return [Entry("", paths, lambda: _read(path, header))]
 
 
 def write(scan: Scan, path: Path) -> None:
@@ -58,15 +57,17 @@ def _read(path: Path, header: dict[str, Any]) -> Scan:
     spatial = [axis for axis in spatial if not directions or np.isfinite(directions[axis]).all()][:3]
     others = [axis for axis in range(array.ndim) if axis not in spatial]
     array = array.transpose(spatial + others)
+    is_segmentation = any(key.startswith("Segment0_") for key in header)
+    label = VolumeLabel("derived", reason="it is a segmentation") if is_segmentation else MAGNITUDE
     if others and kinds[others[-1]].endswith("color"):
         array, others = as_grey(array), others[:-1]
     elif others and kinds[others[-1]] == "complex":
-        array, others = np.hypot(array[..., 0], array[..., 1]), others[:-1]
+        array, others = array[..., 0] + 1j * array[..., 1], others[:-1]
     elif others and ("matrix" in kinds[others[-1]] or kinds[others[-1]] in ("3-vector", "covariant-vector")):
-        raise NotMagnitudeError(f"not a magnitude image: it holds a {kinds[others[-1]]} in each voxel")
+        label = VolumeLabel("derived", reason=f"it holds a {kinds[others[-1]]} in each voxel")
     if len(spatial) < 2:
         raise InputError("it has fewer than two axes of space")
-    voxels = as_voxels(array[:, :, None] if others and len(spatial) == 2 else array)
+    voxels = array[:, :, None] if others and len(spatial) == 2 else array
 
     spacings = header.get("spacings", np.full(len(kinds), np.nan))
     seconds = (
@@ -74,11 +75,11 @@ def _read(path: Path, header: dict[str, Any]) -> Scan:
     )
     time_step = float(seconds * spacings[others[0]]) if seconds and spacings[others[0]] > 0 else None
     if not directions:
-        return Scan(voxels, checked_sizes(spacings[spatial]), time_step=time_step)
+        return Scan.of(voxels, checked_sizes(spacings[spatial]), time_step=time_step, labels=(label,))
     signs = np.array(_SIGNS.get(header.get("space", "").lower().removesuffix("-time"), (-1, -1, 1)))
     affine = _affine([directions[axis] for axis in spatial], header.get("space origin", [0, 0, 0]))
     affine[:3] *= signs[:, None] * MILLIMETRES.get(header.get("space units", ["mm"])[0], 1.0)
-    return replace(Scan.placed(voxels, affine, time_step=time_step), header=_diffusion_fields(header, signs))
+    return Scan.placed(voxels, affine, time_step=time_step, labels=(label,), header=_diffusion_fields(header, signs))
 
 
 def _affine(directions: list[np.ndarray], origin: Any) -> np.ndarray:

@@ -9,15 +9,16 @@ import numpy as np
 from nibabel.fileholders import FileHolder
 from nibabel.parrec import PARRECImage
 
-from riciannet.errors import InputError, NotMagnitudeError
+from riciannet.errors import InputError
 from riciannet.io import files
+from riciannet.io.entry import Entry
 from riciannet.io.nibabel_images import from_nibabel
-from riciannet.scan import Part, Scan
+from riciannet.scan import Part, Scan, VolumeLabel
 
-_KINDS = {0: "", 1: "real", 2: "imaginary", 3: "phase"}  # by image_type_mr
+_PARTS: dict[int, Part] = {0: "magnitude", 1: "real", 2: "imaginary", 3: "phase"}  # by image_type_mr
 
 
-def find(path: Path) -> list[Part]:
+def find(path: Path) -> list[Entry]:
     own = path.suffix.lower()
     header, data = (files.required_companion(path, own, suffix) for suffix in (".par", ".rec"))
     holders = {"header": FileHolder(str(header)), "image": FileHolder(str(data))}
@@ -29,18 +30,20 @@ def find(path: Path) -> list[Part]:
         raise InputError("its slices do not form whole volumes of one kind")
     kinds = [tuple(label) for label in labels[:, 0].tolist()]
     several_echoes = len({echo for _, echo in kinds}) > 1
-    parts = []
+    entries = []
     for kind, echo in dict.fromkeys(kinds):
-        name = "_".join(filter(None, [f"e{echo}" * several_echoes, _KINDS.get(kind, f"map{kind}")]))
+        name = "_".join(filter(None, [f"e{echo}" * several_echoes, _PARTS.get(kind, f"map{kind}") * bool(kind)]))
         chosen = [volume for volume, label in enumerate(kinds) if label == (kind, echo)]
-        parts.append(Part(name, (header, data), partial(_load, image, kind, chosen), not kind))
-    return parts
+        reason = f"its type is {_PARTS.get(kind, 'a derived map')}" * bool(kind)
+        echo_time = float(rows["echo_time"][chosen[0], 0]) / 1000 or None
+        label = VolumeLabel(_PARTS.get(kind, "derived"), echo_time=echo_time, reason=reason)
+        load = partial(_load, image, label, chosen)
+        entries.append(Entry(name, (header, data), load, label, acquisition=(header, len(chosen))))
+    return entries
 
 
-def _load(image: Any, kind: int, volumes: list[int]) -> Scan:
-    if kind:
-        raise NotMagnitudeError(f"not a magnitude image: its type is {_KINDS.get(kind, 'a derived map')}")
+def _load(image: Any, label: VolumeLabel, volumes: list[int]) -> Scan:
     scan = from_nibabel(image)
     if scan.voxels.ndim > 3 and len(volumes) < scan.voxels.shape[3]:
         scan = scan.with_voxels(scan.voxels[..., volumes])
-    return replace(scan, voxels=scan.volumes, header=None)
+    return replace(scan, voxels=scan.volumes, labels=(label,), header=None)

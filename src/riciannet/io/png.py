@@ -10,11 +10,12 @@ from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from riciannet.errors import InputError
 from riciannet.io import files, pictures
-from riciannet.scan import Part, Scan, as_grey, as_voxels
+from riciannet.io.entry import Entry
+from riciannet.scan import Scan, as_grey, as_voxels
 
 
-def find(path: Path) -> list[Part]:
-    return [Part("", (path,), lambda: _read(path))]
+def find(path: Path) -> list[Entry]:
+    return [Entry("", (path,), lambda: _read(path))]
 
 
 def check(scan: Scan) -> None:

@@ -10,11 +10,12 @@ import tifffile
 
 from riciannet.errors import InputError
 from riciannet.io import files, pictures
-from riciannet.scan import MILLIMETRES, Part, Scan, as_grey, as_voxels, check_size, checked_sizes
+from riciannet.io.entry import Entry
+from riciannet.scan import MILLIMETRES, Scan, as_grey, as_voxels, check_size, checked_sizes
 
 
-def find(path: Path) -> list[Part]:
-    return [Part("", (path,), lambda: _read(path))]
+def find(path: Path) -> list[Entry]:
+    return [Entry("", (path,), lambda: _read(path))]
 
 
 def write(scan: Scan, path: Path) -> None:

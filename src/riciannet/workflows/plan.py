@@ -6,7 +6,7 @@ from pathlib import Path
 
 from riciannet.errors import InputError
 from riciannet.io import DICOM, format_of, paths_written, split_suffix
-from riciannet.scan import Part
+from riciannet.io.entry import Entry
 from riciannet.workflows.jobs import Job
 
 RECORD_SUFFIX = ".riciannet.json"
@@ -20,7 +20,7 @@ def is_dicom_folder(job: Job) -> bool:
 @dataclass(frozen=True)
 class Plan:
     job: Job
-    parts: list[Part]  # those that may be denoised
+    parts: list[Entry]  # those that may be denoised
 
     @property
     def writes_dicom(self) -> bool:
@@ -35,7 +35,7 @@ class Plan:
             return first / "".join([*(part.name for part in self.parts[:1]), RECORD_SUFFIX])
         return first.with_name(first.name + RECORD_SUFFIX)
 
-    def path(self, role: str, part: Part) -> Path | None:
+    def path(self, role: str, part: Entry) -> Path | None:
         """Of a part's 'image', 'noise_map' or 'residual'."""
         path: Path | None = getattr(self.job, role)
         if path is None or len(self.parts) == 1 or (role == "image" and self.writes_dicom):
@@ -43,7 +43,7 @@ class Plan:
         stem, suffix = split_suffix(path)
         return path.with_name(f"{stem}_{part.name}{suffix}")
 
-    def files(self, part: Part) -> dict[str, Path]:
+    def files(self, part: Entry) -> dict[str, Path]:
         """A part's outputs other than DICOM, by their role."""
         roles = ("image", "noise_map", "residual")[self.writes_dicom :]
         return {role: path for role in roles if (path := self.path(role, part))}

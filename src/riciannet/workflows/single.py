@@ -14,10 +14,12 @@ import numpy as np
 from riciannet import __version__
 from riciannet.api import Result, analyse
 from riciannet.errors import InputError, NotMagnitudeError, blame, describe
-from riciannet.io import check_fit, find_parts, part_label, read_on_grid, write_scan
+from riciannet.io import check_fit, find_entries, read_on_grid, write_scan
+from riciannet.io.entry import Entry
 from riciannet.methods import load_method
+from riciannet.pipeline.labels import load_magnitude
 from riciannet.runtime.workers import Progress, Workers
-from riciannet.scan import Part, Scan
+from riciannet.scan import Scan
 from riciannet.workflows.jobs import Job, Outcome
 from riciannet.workflows.outputs import Outputs, naming
 from riciannet.workflows.plan import Plan, is_dicom_folder
@@ -34,7 +36,7 @@ def run_job(
     """
     if job.settings.method:
         load_method(job.settings.method, job.settings.device)
-    parts = find_parts(job.source)
+    parts = find_entries(job.source)
     sources = list(dict.fromkeys(path for part in parts for path in part.files))
     plan = Plan(job, [part for part in parts if part.is_magnitude])
     record, request = (Record(plan.record), describe_request(job, sources)) if plan.record else (None, {})
@@ -76,7 +78,7 @@ class _Run:
     def __init__(
         self,
         plan: Plan,
-        parts: list[Part],
+        parts: list[Entry],
         outputs: Outputs,
         report: Report | None,
         workers: Workers,
@@ -102,10 +104,10 @@ class _Run:
             self.outputs.write(self.job.report, self.report.write)
         return outcomes
 
-    def _attempt(self, part: Part, for_dicom: list[Scan]) -> Outcome:
+    def _attempt(self, part: Entry, for_dicom: list[Scan]) -> Outcome:
         start, source = time.perf_counter(), str(self.job.source)
         try:
-            scan = part.load()
+            scan = load_magnitude(part)
             result, verdict = self._analyse(part, scan)
         except InputError as error:
             self.errors.append(error.with_traceback(None))
@@ -130,13 +132,13 @@ class _Run:
             str(self.job.report or ""),
         )
 
-    def _analyse(self, part: Part, scan: Scan) -> tuple[Result, dict[str, Any] | None]:
+    def _analyse(self, part: Entry, scan: Scan) -> tuple[Result, dict[str, Any] | None]:
         job, settings = self.job, self.job.settings
         for role, path in self.plan.files(part).items():
             self.outputs.claim(*check_fit(scan if role == "image" else scan.with_map(scan.voxels), path))
         sigma = read_on_grid(settings.sigma, scan) if isinstance(settings.sigma, Path) else settings.sigma
         mask = settings.mask and read_on_grid(settings.mask, scan)
-        with self.turn, blame(part_label(job.source, part, len(self.parts))):
+        with self.turn, blame(part.title):
             options: dict[str, Any] = asdict(settings) | {"sigma": sigma, "mask": mask}
             result = analyse(
                 scan,
@@ -147,7 +149,7 @@ class _Run:
             )
             return result, self.report.add(scan, result, options) if self.report else None
 
-    def _write_files(self, part: Part, scan: Scan, result: Result) -> None:
+    def _write_files(self, part: Entry, scan: Scan, result: Result) -> None:
         for role, path in self.plan.files(part).items():
             if role == "residual":
                 written = scan.with_map(_subtract_in_place(scan.voxels, result.image.voxels))

@@ -17,8 +17,8 @@ from riciannet.errors import InputError, describe
 from riciannet.io.dicom import vendors
 from riciannet.io.dicom.fields import Fields
 from riciannet.io.files import check_claim
-from riciannet.io.kinds import kind_of
-from riciannet.scan import check_size
+from riciannet.io.kinds import label_of_words
+from riciannet.scan import VolumeLabel, check_size
 
 Layouts = dict[Any, tuple[int, int]]  # of the mosaics of each series: their header is slow to parse
 
@@ -36,7 +36,7 @@ class Frame:
     orientation: np.ndarray | None  # (2, 3): along a row, and along a column
     spacing: tuple[float, ...]  # between columns, rows and slices
     scale: tuple[float, float]  # slope, intercept
-    kind: str | None  # what it is, unless a magnitude MR image
+    kind: VolumeLabel  # its part alone
     echo: tuple[int, float]  # number, time
     group: tuple[Any, ...]  # what else keeps the frames of a series apart
     order: tuple[Any, ...]  # in time
@@ -134,7 +134,7 @@ def _describe(path: Path, dataset: Dataset, index: int) -> Frame:
     between = fields.number("SpacingBetweenSlices") or fields.number("SliceThickness")
     words = fields.words("FrameType") or fields.words("ImageType")
     modality = fields.get("Modality") or "MR"
-    kind = kind_of(*words[2:], *fields.words("ComplexImageComponent"), *vendors.kind_words(fields))
+    kind = label_of_words(*words[2:], *fields.words("ComplexImageComponent"), *vendors.kind_words(fields))
     gradient = vendors.gradient(fields, orientation)
     is_trace = bool(gradient and gradient[0] > vendors.LOW_B and not any(gradient[1:]))
     return Frame(
@@ -147,7 +147,7 @@ def _describe(path: Path, dataset: Dataset, index: int) -> Frame:
         orientation,
         (*((1.0, 1.0) if pixel is None else (pixel[1], pixel[0])), abs(between)),
         (fields.number("RescaleSlope") or 1.0, fields.number("RescaleIntercept")),
-        kind if modality == "MR" else f"of the modality {modality}",
+        kind if modality == "MR" else VolumeLabel("derived", reason=f"it is of the modality {modality}"),
         (int(fields.number("EchoNumbers")), round(fields.number("EchoTime") or fields.number("EffectiveEchoTime"), 2)),
         (words, is_trace, *vendors.coil(fields)),
         (

@@ -3,18 +3,20 @@
 import itertools
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from riciannet.errors import InputError, NotMagnitudeError, blame
+from riciannet.errors import InputError, blame
 from riciannet.io.dicom.fields import Fields
 from riciannet.io.dicom.frames import Frame, read_frames
 from riciannet.io.dicom.pixels import decode
-from riciannet.scan import LPS_TO_RAS, Part, Scan, check_size, checked_sizes
+from riciannet.io.entry import Entry
+from riciannet.scan import LPS_TO_RAS, Scan, VolumeLabel, check_size, checked_sizes
 
 _SAME_ORIENTATION = 1e-3
 _SAME_POSITION = 0.02  # mm
@@ -37,7 +39,7 @@ class Stack:
         return planes
 
 
-def find(source: Path) -> list[Part]:
+def find(source: Path) -> list[Entry]:
     groups: dict[Any, list[Frame]] = defaultdict(list)
     orientations: dict[Any, list[np.ndarray]] = defaultdict(list)
     echoes: dict[Any, set[Any]] = defaultdict(set)
@@ -45,20 +47,33 @@ def find(source: Path) -> list[Part]:
         plane = _index_of(frame.orientation, orientations[frame.series])
         grid = frame.shape, frame.tiles, *(round(size, 3) for size in frame.spacing[:2]), plane
         groups[frame.series, frame.kind, frame.echo, frame.group, grid].append(frame)
-        echoes[frame.series] |= set() if frame.kind else {frame.echo}
-    parts, taken = [], Counter[str]()
+        echoes[frame.series] |= {frame.echo} if frame.kind.part == "magnitude" else set()
+    entries, taken = [], Counter[str]()
     for frames in sorted(groups.values(), key=lambda some: (some[0].series, some[0].echo, min(f.order for f in some))):
         series, kind = frames[0].series, frames[0].kind
         name = f"series{series[0]}"
-        if kind:
-            name += "_" + re.sub(r"^(an?|of the modality) |\W", "", kind)
+        if kind.reason:
+            name += "_" + re.sub(r"^it is (an? |of the modality )?|\W", "", kind.reason)
         elif len(echoes[series]) > 1:
             name += f"_e{sorted(echoes[series]).index(frames[0].echo) + 1}"
         taken[name] += 1
         name += f"_{taken[name]}" * (taken[name] > 1)
         paths = tuple(dict.fromkeys(frame.path for frame in frames))
-        parts.append(Part(name, paths, partial(_load, frames), not kind, series))
-    return parts
+        label = replace(kind, echo_time=frames[0].echo[1] / 1000 or None)
+        entries.append(Entry(name, paths, partial(_load, frames, label), label, series, _acquisition(frames)))
+    return entries
+
+
+def _acquisition(frames: list[Frame]) -> Hashable:
+    """A phase series has its magnitude's protocol, grid and starting time. A repeat of the scan starts later."""
+    first, fields = frames[0], Fields(frames[0].dataset, frames[0].index)
+    start = min(str(f.dataset.get("AcquisitionTime") or f.dataset.get("AcquisitionDateTime") or "") for f in frames)
+    places = {None if frame.position is None else tuple(frame.position.round(1)) for frame in frames}
+    axes = None if first.orientation is None else tuple(first.orientation.round(2).ravel())
+    when = (
+        (fields.get("StudyInstanceUID"), fields.get("ProtocolName"), start.partition(".")[0]) if start else first.series
+    )
+    return when, first.shape, first.tiles, frozenset(places), axes, len(frames), first.group[1:]
 
 
 def _index_of(orientation: np.ndarray | None, known: list[np.ndarray]) -> int | None:
@@ -71,10 +86,8 @@ def _index_of(orientation: np.ndarray | None, known: list[np.ndarray]) -> int | 
     return len(known) - 1
 
 
-def _load(frames: list[Frame]) -> Scan:
+def _load(frames: list[Frame], label: VolumeLabel) -> Scan:
     first = frames[0]
-    if first.kind:
-        raise NotMagnitudeError(f"not a magnitude MR image: it is {first.kind}")
     _refuse_copies(frames)
     if any(frame.position is None or frame.orientation is None for frame in frames):
         stack, affine = Stack([[frame] for frame in sorted(frames, key=lambda frame: (frame.order, frame.index))]), None
@@ -94,8 +107,9 @@ def _load(frames: list[Frame]) -> Scan:
             plane[...] = levels if frame.scale == (1, 0) else levels * frame.scale[0] + frame.scale[1]
     voxels = voxels if shape[3] > 1 else voxels[..., 0]
     if affine is None:
-        return Scan(voxels, checked_sizes(first.spacing), header=stack)
-    return Scan.placed(voxels, affine, time_step=first.time_step, gradients=_gradients(stack), header=stack)
+        return Scan(voxels, checked_sizes(first.spacing), labels=(label,), header=stack)
+    scan = Scan.placed(voxels, affine, time_step=first.time_step, labels=(label,), header=stack)
+    return scan if (table := _gradients(stack)) is None else scan.with_gradients(table)
 
 
 def _refuse_copies(frames: list[Frame]) -> None:

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from riciannet.errors import InputError, blame
-from riciannet.io import DICOM, find_parts, format_of, part_label, split_suffix
+from riciannet.io import DICOM, find_entries, format_of, split_suffix
 from riciannet.io.gradients import gradient_paths
 from riciannet.pipeline.arrangement import MIN_SIDE, Arrangement
+from riciannet.pipeline.labels import load_magnitude
 from riciannet.pipeline.magnitude import require_magnitude
 from riciannet.scan import Scan
 
@@ -76,11 +77,10 @@ def _read(paths: list[Path], chosen: Path) -> list[tuple[LabScan, bool]]:
     for path in paths:
         if path in seen:  # the other half of a pair, such as .hdr and .img
             continue
-        parts = find_parts(path)
-        for part in parts:
+        for part in find_entries(path):
             seen.update(part.files)
-            if part.is_magnitude:
-                label, scan = part_label(path, part, len(parts)), part.load()
+            if part.is_magnitude or not part.name:  # a file that is something else is refused
+                label, scan = part.title, load_magnitude(part)
                 with blame(label):
                     _require_one_weighting(scan, path)
                 groups[_REPEAT_NUMBER.sub("", label), part.files[0].is_relative_to(chosen)].append((label, scan))
