@@ -1,7 +1,9 @@
 """The one type that every image becomes: voxels in real units, and where they lie."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -10,8 +12,12 @@ from nibabel import orientations
 from riciannet.errors import InputError, NotMagnitudeError
 
 MAX_VOXELS = 2**32
-MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, **dict.fromkeys(["um", "µm", "\\u00B5m", "micron", "microns"], 1e-3)}
+MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "nm": 1e-6} | dict.fromkeys(
+    ["um", "µm", "μm", "\\u00B5m", "micron", "microns"], 1e-3
+)
+SECONDS = {"min": 60.0, "s": 1.0, "sec": 1.0, "ms": 1e-3}
 LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])  # and back
+LOW_B = 50  # s/mm²: up to here a volume with no direction is the reference
 _GRID_TOLERANCE = 0.05  # in voxels
 
 
@@ -24,7 +30,7 @@ class VolumeLabel:
 
     part: Part = "magnitude"
     b_value: float | None = None  # s/mm²
-    direction: tuple[float, ...] | None = None  # of diffusion weighting, in RAS+; None if there is none or unknown
+    direction: tuple[float, ...] | None = None  # of diffusion weighting, in RAS+; zeros for a trace, None if unknown
     echo_time: float | None = None  # seconds
     reason: str = ""  # how its header, name or sidecar says that it is no magnitude
 
@@ -41,6 +47,8 @@ class Scan:
     labels: tuple[VolumeLabel, ...] = (MAGNITUDE,)  # one for each volume; a single one is repeated
     phase: np.ndarray | None = None  # float32 radians, if the image is complex; `voxels` is then its magnitude
     picture_type: type | None = None  # the integers that a picture's grey levels were stored in
+    sidecar: Callable[[], dict[str, Any]] | None = None  # gives its BIDS fields, which takes time for DICOM
+    companions: tuple[Path, ...] = ()  # the gradient files and the sidecar beside its source
     header: Any = None  # the source's own, which only a writer of the same format may use
 
     def __post_init__(self) -> None:
@@ -83,14 +91,17 @@ class Scan:
 
     @property
     def gradients(self) -> np.ndarray | None:
-        """For each volume of a diffusion series: b, and the direction in RAS+, or zeros."""
+        """For each volume of a diffusion series: b, and the direction in RAS+, or NaN if one is needed but unknown."""
         if all(label.b_value is None for label in self.labels):
             return None
-        return np.array([(label.b_value or 0, *(label.direction or (0, 0, 0))) for label in self.labels], float)
+        rows = [(label.b_value or 0, label.direction) for label in self.labels]
+        return np.array([(b, *(direction or [np.nan if b > LOW_B else 0] * 3)) for b, direction in rows], float)
 
     def with_gradients(self, table: np.ndarray) -> "Scan":
+        if len(table) != len(self.labels):
+            raise InputError(f"its gradient table has {len(table)} rows for {len(self.labels)} volumes")
         labels = (
-            replace(label, b_value=b, direction=tuple(direction) if any(direction) else None)
+            replace(label, b_value=b, direction=tuple(direction) if np.isfinite(direction).all() else None)
             for label, (b, *direction) in zip(self.labels, table.tolist(), strict=True)
         )
         return replace(self, labels=tuple(labels))
@@ -100,7 +111,7 @@ class Scan:
 
     def with_map(self, values: np.ndarray) -> "Scan":
         """Another quantity on the same grid."""
-        return replace(self, voxels=values, labels=(MAGNITUDE,), phase=None, picture_type=None)
+        return replace(self, voxels=values, labels=(MAGNITUDE,), phase=None, picture_type=None, sidecar=None)
 
     def on_grid_of(self, other: "Scan") -> np.ndarray:
         """These voxels in `other`'s axis order, as one volume or as many as it has. Another grid is an error."""

@@ -41,3 +41,16 @@ def dicom_errors(program):
         return {line for run in runs for line in run.stderr.splitlines() if line.startswith("Error")}
 
     return errors
+
+
+@pytest.fixture
+def mrtrix(program):
+    """Run one of MRtrix3's commands, and return what it printed."""
+
+    def run(line):
+        name, *arguments = line.split()
+        done = subprocess.run([program(name), *arguments, "-nthreads", "0"], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run

@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from riciannet.errors import InputError, blame, describe
-from riciannet.io import files, gradients, kinds, sidecar
+from riciannet.io import companions, files
 from riciannet.io.entry import Entry
-from riciannet.scan import Scan, VolumeLabel
+from riciannet.scan import Scan
+
+DTYPES = ("float32", "float64", "uint8", "int8", "uint16", "int16", "uint32", "int32")
+_COMMON_DTYPES = ("float32", "uint8", "int16")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Format:
     finder: str = "find"
     writer: str | None = None
     needs: str | None = None  # a package of the extra 'formats', to write it
+    dtypes: tuple[str, ...] = DTYPES  # those that it can store
 
     def function(self, name: str) -> Any:
         return getattr(importlib.import_module(f"{__name__}.{self.module}"), name, None)
@@ -33,13 +38,21 @@ class Format:
 DICOM = Format("DICOM", (".dcm", ".ima", ".dicom"), "dicom")
 FORMATS = (
     Format("NIfTI", (".nii", ".nii.gz"), "nifti", writer="write"),
-    Format("Analyze", (".hdr", ".img", ".hdr.gz", ".img.gz"), "nifti", "find_pair", "write_pair"),
-    Format("MGH", (".mgh", ".mgz", ".mgh.gz"), "mgh", writer="write"),
+    Format(
+        "Analyze",
+        (".hdr", ".img", ".hdr.gz", ".img.gz"),
+        "nifti",
+        "find_pair",
+        "write_pair",
+        dtypes=(*_COMMON_DTYPES, "int32", "float64"),
+    ),
+    Format("MGH", (".mgh", ".mgz", ".mgh.gz"), "mgh", writer="write", dtypes=(*_COMMON_DTYPES, "int32")),
+    Format("MRtrix", (".mif", ".mif.gz"), "mif", writer="write"),
     Format("NRRD", (".nrrd", ".nhdr"), "nrrd", writer="write"),
     Format("MetaImage", (".mha", ".mhd"), "metaimage", writer="write", needs="SimpleITK"),
     Format("NumPy", (".npy",), "arrays", "find_npy", "write_npy"),
-    Format("PNG", (".png",), "png", writer="write"),
-    Format("TIFF", (".tif", ".tiff"), "tiff", writer="write"),
+    Format("PNG", (".png",), "png", writer="write", dtypes=("uint8", "uint16")),
+    Format("TIFF", (".tif", ".tiff"), "tiff", writer="write", dtypes=(*_COMMON_DTYPES, "uint16")),
     Format("NumPy", (".npz",), "arrays", "find_npz"),
     Format("MATLAB", (".mat",), "arrays", "find_matlab"),
     Format("MINC", (".mnc", ".mnc.gz"), "minc"),
@@ -68,7 +81,7 @@ def find_entries(path: Path) -> list[Entry]:
     form = format_of(path)
     entries = _guarded(partial(form.function(form.finder), path), str(path), form)
     if form is not DICOM:
-        entries = [_with_companions(entry, _stem(path)) for entry in entries]
+        entries = [_guarded(partial(companions.attach, entry, _stem(path)), str(path), form) for entry in entries]
     titles = [f"{path}: {entry.name}" if len(entries) > 1 and entry.name else str(path) for entry in entries]
     return [
         replace(entry, title=title, load=partial(_guarded, entry.load, title, form))
@@ -97,7 +110,7 @@ def source_files(path: Path) -> list[Path]:
 
 
 def paths_written(path: Path) -> list[Path]:
-    """The files that `write_scan` may make for `path`, other than a diffusion series' gradients."""
+    """The files that `write_scan` may make for `path`, other than its companions."""
     suffix = split_suffix(path)[1].lower()
     form = _BY_SUFFIX.get(suffix, DICOM)
     with blame(path):
@@ -111,40 +124,30 @@ def paths_written(path: Path) -> list[Path]:
     return [form.function("data_path")(path), path] if suffix in (".nhdr", ".mhd") else [path]
 
 
-def check_fit(scan: Scan, path: Path) -> list[Path]:
-    """Refuse a scan that the format of `path` cannot hold. Return the further files that this scan will make."""
-    with blame(path):
-        if check := format_of(path).function("check"):
-            check(scan)
-    return [] if scan.gradients is None else gradients.gradient_paths(_stem(path))
-
-
-def write_scan(scan: Scan, path: Path) -> None:
-    paths_written(path)
+def check_fit(scan: Scan, path: Path, dtype: DTypeLike | None = None) -> list[Path]:
+    """Refuse a scan or a type that the format of `path` cannot hold. Return the companions that the scan will make."""
     form = format_of(path)
-    form.function(str(form.writer))(scan, path)
-    gradients.write_gradients(scan, _stem(path))
+    with blame(path):
+        if dtype is not None and np.dtype(dtype).name not in form.dtypes:
+            raise InputError(f"{form.name} cannot hold {np.dtype(dtype)}: use {', '.join(form.dtypes)}")
+        if check := form.function("check"):
+            check(scan)
+    return list(companions.writers(scan, _stem(path)))
+
+
+def write_scan(scan: Scan, path: Path, dtype: DTypeLike | None = None) -> None:
+    """Integers are scaled where the format allows. Elsewhere they are rounded, if that keeps the image."""
+    paths_written(path)
+    check_fit(scan, path, dtype)
+    form = format_of(path)
+    with blame(path.name):
+        form.function(str(form.writer))(scan, path, None if dtype is None else np.dtype(dtype).name)
+        for companion, write in companions.writers(scan, _stem(path)).items():
+            write(companion)
 
 
 def _stem(path: Path) -> Path:
     return path.parent / split_suffix(path)[0]
-
-
-def _with_companions(entry: Entry, stem: Path) -> Entry:
-    """Add what the file's name and its sidecar say."""
-    beside = _merged(kinds.label_of_name(stem.name), sidecar.read_label(stem))
-
-    def load() -> Scan:
-        scan = entry.load()
-        return replace(scan, labels=tuple(_merged(label, beside) for label in scan.labels))
-
-    return replace(entry, load=load, label=_merged(entry.label, beside))
-
-
-def _merged(label: VolumeLabel, other: VolumeLabel) -> VolumeLabel:
-    """`other` fills in what `label` leaves open."""
-    kind = other if label.part == "magnitude" else label
-    return replace(label, part=kind.part, reason=kind.reason, echo_time=label.echo_time or other.echo_time)
 
 
 def _guarded(read: Callable[[], Any], title: str, form: Format) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from riciannet.errors import InputError
-from riciannet.io import files
+from riciannet.io import files, storage
 from riciannet.io.entry import Entry
 from riciannet.scan import Scan, check_size
 
@@ -21,9 +21,10 @@ def find_npy(path: Path) -> list[Entry]:
     return [Entry("", (path,), lambda: Scan.of(np.lib.format.open_memmap(path, "r").copy("K")))]
 
 
-def write_npy(scan: Scan, path: Path) -> None:
+def write_npy(scan: Scan, path: Path, dtype: str | None) -> None:
+    stored = storage.rounded(scan.values, dtype)
     with path.open("wb") as file:
-        np.save(file, scan.values)
+        np.save(file, stored)
 
 
 def find_npz(path: Path) -> list[Entry]:

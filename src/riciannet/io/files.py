@@ -2,12 +2,14 @@
 
 import importlib
 import math
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from isal import igzip
 from nibabel.openers import ImageOpener
 
 from riciannet.errors import InputError
@@ -16,7 +18,8 @@ from riciannet.scan import check_size
 BEST_DEFLATE = 1032  # to 1
 INSTALL_FORMATS = "in a clone of riciannet, run pip install '.[formats]'"
 
-_COMPRESSED = (".gz", ".mgz", ".bz2")
+_GZIPPED = (".gz", ".mgz")
+_COMPRESSED = (*_GZIPPED, ".bz2")
 _PLAUSIBLE_COMPRESSION = 20
 
 
@@ -54,7 +57,7 @@ def check_file_holds(path: Path, shape: tuple[int, ...], voxel_bytes: int, offse
     if path.name.lower().endswith(_COMPRESSED):
         size *= _PLAUSIBLE_COMPRESSION
         if math.prod(map(int, shape)) * voxel_bytes > size - offset:
-            with ImageOpener(str(path)) as file:
+            with _open(path) as file:
                 size = _read_to_end(file)
     check_claim(shape, voxel_bytes, size - offset)
 
@@ -62,9 +65,50 @@ def check_file_holds(path: Path, shape: tuple[int, ...], voxel_bytes: int, offse
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
     """A file that may be compressed. It is read to its end at last, which is where gzip checks for damage."""
-    with ImageOpener(str(path)) as file:
-        yield file.fobj
+    with _open(path) as file:
+        yield file
         _read_to_end(file)
+
+
+@contextmanager
+def created(path: Path) -> Iterator[Any]:
+    """A file that is compressed if its suffix says so. With no name or date in it, equal images give equal bytes."""
+    with (
+        path.open("wb") as file,
+        igzip.IGzipFile("", "wb", 1, file, mtime=0) if _is_gzipped(path) else nullcontext(file) as stream,
+    ):
+        yield stream
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """The files below a folder that are not hidden, each once. Links are followed, unless they lead back up."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    def is_new(path: Path) -> bool:
+        target = Path(os.path.realpath(path))
+        loops = target.is_symlink() or (
+            path.is_symlink() and any(inner.resolve().is_relative_to(target) for inner in (folder, path.parent))
+        )
+        if path.name.startswith(".") or loops or target in seen:
+            return False
+        seen.add(target)
+        return True
+
+    seen: set[Path] = set()
+    for root, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        folders[:] = [name for name in sorted(folders) if is_new(Path(root, name))]
+        paths = filter(is_new, (Path(root, name) for name in sorted(names)))
+        yield from (path for path in paths if path.is_file() or not path.exists())
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.name.lower().endswith(_GZIPPED)
+
+
+def _open(path: Path) -> Any:
+    return igzip.IGzipFile(path, "rb") if _is_gzipped(path) else ImageOpener(str(path)).fobj
 
 
 def _read_to_end(file: Any) -> int:

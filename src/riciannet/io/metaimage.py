@@ -1,6 +1,7 @@
 """ITK's MetaImage."""
 
 import os
+import re
 import sys
 import tempfile
 import threading
@@ -11,27 +12,27 @@ from pathlib import Path
 import numpy as np
 
 from riciannet.errors import InputError
-from riciannet.io import files
+from riciannet.io import files, storage
 from riciannet.io.entry import Entry
 from riciannet.scan import LPS_TO_RAS, Scan, as_grey
 
 _STANDARD_ERROR = threading.Lock()
+_MOST_FILES = 2**16
 
 
 def find(path: Path) -> list[Entry]:
     files.require("SimpleITK")
     # ITK does not tell which file holds the voxels. The header's last field does.
     with path.open("rb") as file:
-        header, _, rest = file.read(2**16).partition(b"ElementDataFile")
-    data = path.parent / os.fsdecode(rest.partition(b"\n")[0].strip(b" =\t\r"))
-    paths = (path, data) if rest and data.name.upper() != "LOCAL" else (path,)
+        header, _, rest = file.read(2**20).partition(b"ElementDataFile")
+    data = [path.parent / name for name in _data_names(os.fsdecode(rest.lstrip(b" =\t")))] if rest else []
     ratio = files.BEST_DEFLATE if b"compresseddata=t" in header.lower().replace(b" ", b"") else 1
-    return [Entry("", paths, lambda: _read(path, ratio * paths[-1].stat().st_size))]
+    return [Entry("", (path, *data), lambda: _read(path, ratio * sum(file.stat().st_size for file in data or [path])))]
 
 
-def write(scan: Scan, path: Path) -> None:
+def write(scan: Scan, path: Path, dtype: str | None) -> None:
     itk = files.require("SimpleITK")
-    voxels = scan.volumes
+    voxels = storage.rounded(scan.volumes, dtype)
     grid, axes = LPS_TO_RAS @ scan.grid, voxels.ndim
     spacing, direction = np.linalg.norm(grid[:3, :3], axis=0), np.eye(axes)
     direction[:3, :3] = grid[:3, :3] / spacing
@@ -53,6 +54,19 @@ def write(scan: Scan, path: Path) -> None:
 
 def data_path(path: Path) -> Path:
     return path.with_suffix(".raw")
+
+
+def _data_names(field: str) -> list[str]:
+    """The field is LOCAL, one name, LIST with a name on each later line, or a pattern with its first, last and step."""
+    value, *later = (line.strip() for line in field.splitlines() or [""])
+    if value.upper() == "LOCAL":
+        return []
+    if value.split()[0] == "LIST":
+        return list(filter(None, later))
+    if match := re.fullmatch(r"(.*%\d*[di].*?) +(\d+) +(\d+)(?: +(\d+))?", value):
+        numbers = range(int(match[2]), int(match[3]) + 1, int(match[4] or 1))
+        return [match[1] % number for number in numbers[:_MOST_FILES]]
+    return [value]
 
 
 def _read(path: Path, available: int) -> Scan:

@@ -7,7 +7,7 @@ from nibabel.fileholders import FileHolder
 
 from riciannet.io import files
 from riciannet.io.entry import Entry
-from riciannet.io.nibabel_images import from_nibabel, to_nibabel
+from riciannet.io.nibabel_images import from_nibabel, save_nibabel
 from riciannet.scan import Scan
 
 
@@ -21,5 +21,5 @@ def find(path: Path) -> list[Entry]:
     return [Entry("", (path,), load)]
 
 
-def write(scan: Scan, path: Path) -> None:
-    to_nibabel(scan, nib.MGHImage).to_file_map({"image": FileHolder(str(path))})
+def write(scan: Scan, path: Path, dtype: str | None) -> None:
+    save_nibabel(scan, nib.MGHImage, {"image": path}, dtype)

@@ -1,11 +1,15 @@
 """nibabel's images to and from scans."""
 
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import nibabel as nib
 import numpy as np
+from nibabel.fileholders import FileHolder
 
+from riciannet.io import files, storage
 from riciannet.scan import Scan, check_size, checked_sizes
 
 _MILLIMETRES = {1: 1e3, 3: 1e-3}  # by NIfTI's code
@@ -37,16 +41,29 @@ def like_nibabel(scan: Scan, original: Any) -> Any:
     return image
 
 
-def to_nibabel(scan: Scan, kind: Any) -> Any:
-    """An image of the class `kind`. It keeps a header of its own family; others may hold personal details."""
-    values = scan.volumes if kind is nib.MGHImage else scan.values
+def save_nibabel(scan: Scan, kind: Any, paths: dict[str, Path], dtype: str | None) -> None:
+    """Write an image of the class `kind`. nibabel gets open files: its own names would change a suffix's case."""
+    if kind is nib.MGHImage:
+        image = _to_nibabel(scan, kind, storage.rounded(scan.volumes, dtype))
+    else:
+        stored, slope, intercept = storage.scaled(scan.values, dtype)
+        image = _to_nibabel(scan, kind, stored)
+        if stored.dtype.kind in "iu":
+            image.header.set_slope_inter(slope, intercept)
+    with ExitStack() as stack:
+        roles = kind.make_file_map()
+        image.to_file_map({role: FileHolder(fileobj=stack.enter_context(files.created(paths[role]))) for role in roles})
+
+
+def _to_nibabel(scan: Scan, kind: Any, stored: np.ndarray) -> Any:
+    """It keeps a header of its own family; others may hold personal details."""
     family = nib.Nifti1Header if issubclass(kind, nib.Nifti1Pair) else kind.header_class
     if isinstance(scan.header, family):
         unit = _millimetres(scan.header)
-        image = kind(values, np.diag([1 / unit] * 3 + [1]) @ scan.grid, scan.header)
-        image.set_data_dtype(np.complex64 if np.iscomplexobj(values) else np.float32)
+        image = kind(stored, np.diag([1 / unit] * 3 + [1]) @ scan.grid, scan.header)
+        image.set_data_dtype(stored.dtype)
         return image
-    image = kind(values, scan.grid)
+    image = kind(stored, scan.grid)
     if isinstance(image, nib.Nifti1Pair):
         image.set_qform(scan.grid, int(scan.affine is not None))
         image.set_sform(scan.grid, int(scan.affine is not None))

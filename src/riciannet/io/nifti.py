@@ -11,7 +11,7 @@ from nibabel.openers import ImageOpener
 from riciannet.errors import InputError
 from riciannet.io import files
 from riciannet.io.entry import Entry
-from riciannet.io.nibabel_images import from_nibabel, to_nibabel
+from riciannet.io.nibabel_images import from_nibabel, save_nibabel
 from riciannet.scan import Scan, VolumeLabel
 
 _LONGEST_AXIS = 2**15 - 1  # of NIfTI-1
@@ -35,14 +35,15 @@ def find_pair(path: Path) -> list[Entry]:
     ]
 
 
-def write(scan: Scan, path: Path) -> None:
-    _write(scan, nib.Nifti2Image if _needs_version_2(scan) else nib.Nifti1Image, {"image": path})
+def write(scan: Scan, path: Path, dtype: str | None) -> None:
+    save_nibabel(scan, nib.Nifti2Image if _needs_version_2(scan) else nib.Nifti1Image, {"image": path}, dtype)
 
 
-def write_pair(scan: Scan, path: Path) -> None:
+def write_pair(scan: Scan, path: Path, dtype: str | None) -> None:
     """Analyze stays Analyze. Others get a NIfTI pair: Analyze readers open it, and it holds the orientation."""
     kind: Any = nib.Nifti2Pair if _needs_version_2(scan) else nib.Nifti1Pair
-    _write(scan, nib.Spm2AnalyzeImage if isinstance(scan.header, nib.Spm2AnalyzeHeader) else kind, pair_paths(path))
+    kind = nib.Spm2AnalyzeImage if isinstance(scan.header, nib.Spm2AnalyzeHeader) else kind
+    save_nibabel(scan, kind, pair_paths(path), dtype)
 
 
 def pair_paths(path: Path) -> dict[str, Path]:
@@ -75,8 +76,3 @@ def _read(paths: dict[str, Path], *kinds: Any) -> Scan:
     if isinstance(image, nib.Nifti1Pair) and image.header["intent_code"] not in _PLAIN_INTENTS:
         return replace(scan, labels=(VolumeLabel("derived", reason=f"its intent is '{image.header.get_intent()[0]}'"),))
     return scan
-
-
-def _write(scan: Scan, kind: Any, paths: dict[str, Path]) -> None:
-    # Explicit names, because nibabel's own would change the letter case of a suffix.
-    to_nibabel(scan, kind).to_file_map({role: FileHolder(str(path)) for role, path in paths.items()})

@@ -1,5 +1,6 @@
 """NRRD, attached or detached."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,21 @@ import nrrd
 import numpy as np
 
 from riciannet.errors import InputError
+from riciannet.io import storage
 from riciannet.io.entry import Entry
-from riciannet.scan import LPS_TO_RAS, MAGNITUDE, MILLIMETRES, Scan, VolumeLabel, as_grey, check_size, checked_sizes
+from riciannet.io.gradients import vector_of_b_matrix
+from riciannet.scan import (
+    LOW_B,
+    LPS_TO_RAS,
+    MAGNITUDE,
+    MILLIMETRES,
+    SECONDS,
+    Scan,
+    VolumeLabel,
+    as_grey,
+    check_size,
+    checked_sizes,
+)
 
 _SIGNS = {
     **dict.fromkeys(["right-anterior-superior", "ras"], (1, 1, 1)),
@@ -24,8 +38,8 @@ def find(path: Path) -> list[Entry]:
     return [Entry("", paths, lambda: _read(path, header))]
 
 
-def write(scan: Scan, path: Path) -> None:
-    voxels, grid = scan.volumes, LPS_TO_RAS @ scan.grid
+def write(scan: Scan, path: Path, dtype: str | None) -> None:
+    voxels, grid = storage.rounded(scan.volumes, dtype), LPS_TO_RAS @ scan.grid
     series = voxels.ndim > 3
     header: dict[str, Any] = {
         "space": "left-posterior-superior",
@@ -36,7 +50,9 @@ def write(scan: Scan, path: Path) -> None:
     }
     if series and scan.time_step:
         header |= {"spacings": [np.nan] * 3 + [scan.time_step], "units": ["", "", "", "s"]}
-    if isinstance(scan.header, dict):
+    if (table := scan.gradients) is not None and np.isfinite(table).all():
+        header |= _fields_of_gradients(table)
+    elif isinstance(scan.header, dict):
         header |= scan.header
     # pynrrd detaches the data only for a suffix in lower case.
     written = path.with_suffix(path.suffix.lower())
@@ -70,16 +86,20 @@ def _read(path: Path, header: dict[str, Any]) -> Scan:
     voxels = array[:, :, None] if others and len(spatial) == 2 else array
 
     spacings = header.get("spacings", np.full(len(kinds), np.nan))
-    seconds = (
-        {"s": 1.0, "sec": 1.0, "ms": 1e-3}.get(header["units"][others[0]]) if others and "units" in header else None
-    )
+    seconds = SECONDS.get(header["units"][others[0]]) if others and "units" in header else None
     time_step = float(seconds * spacings[others[0]]) if seconds and spacings[others[0]] > 0 else None
     if not directions:
         return Scan.of(voxels, checked_sizes(spacings[spatial]), time_step=time_step, labels=(label,))
     signs = np.array(_SIGNS.get(header.get("space", "").lower().removesuffix("-time"), (-1, -1, 1)))
     affine = _affine([directions[axis] for axis in spatial], header.get("space origin", [0, 0, 0]))
     affine[:3] *= signs[:, None] * MILLIMETRES.get(header.get("space units", ["mm"])[0], 1.0)
-    return Scan.placed(voxels, affine, time_step=time_step, labels=(label,), header=_diffusion_fields(header, signs))
+    frame = header.get("measurement frame", np.eye(3)) * signs  # its rows are the gradients' axes in RAS+
+    scan = Scan.placed(voxels, affine, time_step=time_step, labels=(label,))
+    if "DWMRI_b-value" in header and label is MAGNITUDE:
+        return scan.with_gradients(_gradients(header, frame))
+    # Fields that make no table still pass to a NRRD output, with their frame turned to the space that we write.
+    fields = {key: value for key, value in header.items() if key.startswith("DWMRI_") or key == "modality"}
+    return replace(scan, header=fields | {"measurement frame": frame @ LPS_TO_RAS[:3, :3]}) if fields else scan
 
 
 def _affine(directions: list[np.ndarray], origin: Any) -> np.ndarray:
@@ -90,8 +110,24 @@ def _affine(directions: list[np.ndarray], origin: Any) -> np.ndarray:
     return np.vstack([np.transpose(columns), [0, 0, 0, 1]])
 
 
-def _diffusion_fields(header: dict[str, Any], signs: np.ndarray) -> dict[str, Any] | None:
-    """What a NRRD output needs to stay a diffusion series, with its frame turned to the space that we write."""
-    fields = {key: value for key, value in header.items() if key.startswith("DWMRI_") or key == "modality"}
-    frame = header.get("measurement frame", np.eye(3)) * signs * np.diag(LPS_TO_RAS)[:3]
-    return fields | {"measurement frame": frame} if fields else None
+def _gradients(header: dict[str, Any], frame: np.ndarray) -> np.ndarray:
+    """NA-MIC's convention: the longest gradient has the stated b-value, and b goes with the square of the length."""
+    vectors = []
+    for key in sorted(key for key in header if key.startswith(("DWMRI_gradient_", "DWMRI_B-matrix_"))):
+        numbers = np.array(header[key].split(), float)
+        repeats = int(header.get(f"DWMRI_NEX_{key.rpartition('_')[2]}", 1))
+        vectors += [numbers if len(numbers) == 3 else vector_of_b_matrix(numbers)] * min(repeats, max(header["sizes"]))
+    lengths = np.linalg.norm(np.reshape(vectors, (-1, 3)), axis=1, keepdims=True)
+    b_values = float(header["DWMRI_b-value"]) * (lengths / (lengths.max(initial=0) or 1)) ** 2
+    return np.c_[b_values.round(3), np.reshape(vectors, (-1, 3)) @ frame / np.where(lengths, lengths, 1)]
+
+
+def _fields_of_gradients(table: np.ndarray) -> dict[str, Any]:
+    """The convention has no way to give a trace image its b-value, so a series with one gets no fields."""
+    highest, lengths = table[:, 0].max(), np.linalg.norm(table[:, 1:], axis=1)
+    if (table[lengths == 0, 0] > LOW_B).any():
+        return {}
+    scales = np.sqrt(table[:, 0] / (highest or 1)) / np.where(lengths, lengths, 1)
+    vectors = table[:, 1:] * scales[:, None] @ LPS_TO_RAS[:3, :3]
+    fields = {f"DWMRI_gradient_{n:04}": " ".join(f"{x + 0:.10g}" for x in vector) for n, vector in enumerate(vectors)}
+    return {"measurement frame": np.eye(3), "modality": "DWMRI", "DWMRI_b-value": f"{highest:.10g}", **fields}

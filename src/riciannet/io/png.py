@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from riciannet.errors import InputError
-from riciannet.io import files, pictures
+from riciannet.io import files, pictures, storage
 from riciannet.io.entry import Entry
 from riciannet.scan import Scan, as_grey, as_voxels
 
@@ -25,16 +25,13 @@ def check(scan: Scan) -> None:
         raise InputError("a PNG cannot hold NaN or infinities: use TIFF or NIfTI")
 
 
-def write(scan: Scan, path: Path) -> None:
+def write(scan: Scan, path: Path, dtype: str | None) -> None:
     """A picture keeps its grey levels. Other values are spread over 16 bits, and the file records how."""
-    check(scan)
     plane, notes = scan.volumes[..., 0].T, pictures.notes_of(scan)
     levels = pictures.as_levels(plane, scan.picture_type)
-    if levels is None:
-        low = min(float(plane.min()), 0.0)
-        slope = (float(plane.max()) - low) / 65535 or 1.0
-        levels = np.round((plane.astype(np.float64) - low) / slope).astype(np.uint16)
-        notes |= {"slope": slope, "intercept": low}
+    if levels is None or levels.dtype != (dtype or levels.dtype):
+        levels, slope, intercept = storage.scaled(plane, dtype or "uint16")
+        notes |= {"slope": slope, "intercept": intercept}
     text = PngInfo()
     text.add_text(pictures.NOTES_KEY, json.dumps(notes))
     Image.fromarray(np.ascontiguousarray(levels)).save(path, "PNG", pnginfo=text)

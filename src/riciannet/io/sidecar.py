@@ -1,21 +1,52 @@
 """The JSON file that BIDS and dcm2niix put beside an image."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from riciannet.errors import InputError, describe
 from riciannet.io.kinds import label_of_words
-from riciannet.scan import MAGNITUDE, VolumeLabel
+from riciannet.scan import VolumeLabel
+
+SUFFIX = ".json"
+
+_OTHER_MODALITIES = ("CT", "PT", "NM", "US", "CR", "DX", "MG", "XA")
+# What identifies a patient or a visit. dcmstack keeps whole DICOM headers under 'global' and 'time'.
+_PERSONAL = re.compile(
+    r"(Other)?Patient(?!Position)\w*|\w*(Physician|Operator|Birth|Comments)\w*|\w*(UID|Date|DateTime)"
+    r"|AccessionNumber|StudyID|(?-i:global|time)",
+    re.IGNORECASE,
+)
+_EARLIER_RECORD = "RicianNet"
 
 
-def read_label(stem: Path) -> VolumeLabel:
-    path = stem.with_name(stem.name + ".json")
+def read_fields(path: Path) -> dict[str, Any]:
+    """None if it is some other kind of JSON file. A damaged one is an error: it may say that the image is phase."""
     try:
-        fields = json.loads(path.read_bytes())
-        modality, label = fields.get("Modality", "MR"), label_of_words(*fields.get("ImageType", []))
-    except (OSError, ValueError, AttributeError, TypeError):  # no sidecar, or some other JSON file
-        return MAGNITUDE
-    if str(modality).upper() in ("CT", "PT", "NM", "US", "CR", "DX", "MG", "XA"):
-        return VolumeLabel("derived", reason=f"{path.name} gives its modality as {modality}")
-    echo_time = fields["EchoTime"] if isinstance(fields.get("EchoTime"), float) else None
-    return replace(label, echo_time=echo_time, reason=label.reason and f"{path.name} says that {label.reason}")
+        fields = json.loads(path.read_bytes() or b"{}")
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path.name}: not readable as JSON: {describe(error)}") from error
+    return impersonal(fields) if isinstance(fields, dict) else {}
+
+
+def impersonal(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if not _PERSONAL.fullmatch(key) and key != _EARLIER_RECORD}
+
+
+def label_of_fields(fields: dict[str, Any], name: str) -> VolumeLabel:
+    if (modality := str(fields.get("Modality")).strip().upper()) in _OTHER_MODALITIES:
+        return VolumeLabel("derived", reason=f"{name} gives its modality as {modality}")
+    # A list of words, or one string in which they are joined.
+    label = label_of_words(*re.split(r"[\\/,;|'\"\[\]]+", str(fields.get("ImageType"))))
+    echo_time = fields.get("EchoTime")
+    return replace(
+        label,
+        echo_time=echo_time if isinstance(echo_time, float) else None,
+        reason=label.reason and f"{name} says that {label.reason}",
+    )
+
+
+def write_fields(fields: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(fields, indent=1) + "\n")

@@ -4,24 +4,25 @@ import json
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
 from riciannet.errors import InputError
-from riciannet.io import files, pictures
+from riciannet.io import files, pictures, storage
 from riciannet.io.entry import Entry
-from riciannet.scan import MILLIMETRES, Scan, as_grey, as_voxels, check_size, checked_sizes
+from riciannet.scan import MILLIMETRES, SECONDS, Scan, as_grey, as_voxels, check_size, checked_sizes
 
 
 def find(path: Path) -> list[Entry]:
     return [Entry("", (path,), lambda: _read(path))]
 
 
-def write(scan: Scan, path: Path) -> None:
+def write(scan: Scan, path: Path, dtype: str | None) -> None:
     """A picture keeps its grey levels; other values are written as float32."""
     stack = scan.volumes.T
-    levels = pictures.as_levels(stack, scan.picture_type)
+    levels = storage.rounded(stack, dtype) if dtype else pictures.as_levels(stack, scan.picture_type)
     metadata = {
         "axes": "TZYX"[-stack.ndim :],
         "unit": "mm",
@@ -45,10 +46,7 @@ def _read(path: Path) -> Scan:
             levels = (as_grey(np.asarray(first.colormap).T[levels]) >> 8).astype(np.uint8)
         elif first.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not imagej:
             levels = 2**first.bitspersample - 1 - levels
-        unit = MILLIMETRES.get(imagej.get("unit", ""))
-        sizes = (
-            [unit / first.resolution[0], unit / first.resolution[1], unit * imagej.get("spacing", 0)] if unit else []
-        )
+        sizes, time_step = _ome_steps(file.ome_metadata) if file.is_ome else _imagej_steps(imagej, first.resolution)
 
     # Planes with no stated meaning are slices; time points and channels are volumes.
     slices = [name for name in axes if name == "Z"] or [name for name in axes[::-1] if name not in "XYTC"][:1]
@@ -56,8 +54,25 @@ def _read(path: Path) -> Scan:
     levels = levels.transpose([*map(axes.index, order), *(axis for axis, name in enumerate(axes) if name not in order)])
     voxels = as_voxels(levels[:, :, None] if not slices and levels.ndim > 2 else levels)
     kind = levels.dtype.type if levels.dtype.type in (np.uint8, np.uint16) else None
-    scan = Scan(voxels, checked_sizes(sizes), time_step=imagej.get("finterval"), picture_type=kind)
+    scan = Scan(voxels, checked_sizes(sizes), time_step=time_step, picture_type=kind)
     return pictures.annotated(scan, json.loads(imagej.get("Properties", {}).get(pictures.NOTES_KEY, "{}")))
+
+
+def _imagej_steps(metadata: dict[str, Any], resolution: tuple[float, float]) -> tuple[list[float], float | None]:
+    """The voxel size, and the seconds between volumes."""
+    unit = MILLIMETRES.get(metadata.get("unit", ""))
+    sizes = [unit / resolution[0], unit / resolution[1], unit * metadata.get("spacing", 0)] if unit else []
+    return sizes, metadata.get("finterval")
+
+
+def _ome_steps(description: Any) -> tuple[list[float], float | None]:
+    pixels = next(ElementTree.fromstring(description).iterfind(".//{*}Pixels")).attrib
+
+    def step(key: str, units: dict[str, float], default: str) -> float:
+        return float(pixels.get(key, 0)) * units.get(pixels.get(f"{key}Unit", default), 0)
+
+    sizes = [step(f"PhysicalSize{axis}", MILLIMETRES, "µm") for axis in "XYZ"]
+    return sizes, step("TimeIncrement", SECONDS, "s") or None
 
 
 def _read_stack(file: Any, size: int) -> tuple[np.ndarray, str]:

@@ -52,7 +52,7 @@ def run_job(
         report = Report(request, len(plan.parts)) if job.report else None
         outcomes = _Run(plan, parts, outputs, report, Workers(1, progress), turn or nullcontext()).finish()
         if record:
-            drafts = {path: outputs.draft(path) for path in outputs.written()}
+            drafts = {path: outputs.draft(path) for path in outputs.written() if path != record.path}
             # First, so that a job which is killed leaves no output that a rerun cannot account for.
             outputs.write(record.path, lambda draft: record.write(draft, job, request, drafts, outcomes), first=True)
     return outcomes
@@ -135,7 +135,8 @@ class _Run:
     def _analyse(self, part: Entry, scan: Scan) -> tuple[Result, dict[str, Any] | None]:
         job, settings = self.job, self.job.settings
         for role, path in self.plan.files(part).items():
-            self.outputs.claim(*check_fit(scan if role == "image" else scan.with_map(scan.voxels), path))
+            companions = check_fit(scan if role == "image" else scan.with_map(scan.voxels), path)
+            self.outputs.claim(*([] if job.record else companions))  # a BIDS job brings its own
         sigma = read_on_grid(settings.sigma, scan) if isinstance(settings.sigma, Path) else settings.sigma
         mask = settings.mask and read_on_grid(settings.mask, scan)
         with self.turn, blame(part.title):

@@ -1,8 +1,6 @@
 """Each 2-D frame of a file or a folder tree, described alike for classic, enhanced and mosaic images."""
 
 import math
-import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +14,7 @@ from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from riciannet.errors import InputError, describe
 from riciannet.io.dicom import vendors
 from riciannet.io.dicom.fields import Fields
-from riciannet.io.files import check_claim
+from riciannet.io.files import check_claim, walk
 from riciannet.io.kinds import label_of_words
 from riciannet.scan import VolumeLabel, check_size
 
@@ -60,7 +58,7 @@ def read_frames(source: Path) -> list[Frame]:
     """In a folder, files that are not DICOM images are passed over. A damaged one is an error: it may be a slice."""
     frames: list[Frame] = []
     layouts: Layouts = {}
-    for path in _walk(source) if source.is_dir() else [source]:
+    for path in walk(source) if source.is_dir() else [source]:
         try:
             frames += _frames_of(path, layouts)
         except Exception as error:
@@ -80,16 +78,6 @@ def read_dataset(path: Path, defer: bool = False) -> Dataset:
         implicit = dataset.original_encoding[0]
         dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
     return dataset
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    for root, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(root, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.is_file() or not path.exists())
 
 
 def _frames_of(path: Path, layouts: Layouts) -> list[Frame]:
