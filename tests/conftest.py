@@ -1,4 +1,5 @@
 import os
+import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -66,6 +67,12 @@ def program():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def dicom_series():
+    """The function with which the reader's tests make a DICOM series."""
+    return runpy.run_path(str(Path(__file__).parent / "io/test_dicom.py"))["save_series"]
 
 
 @pytest.fixture

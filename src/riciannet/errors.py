@@ -12,6 +12,13 @@ class NotMagnitudeError(InputError):
     """An image that is sound, but not a magnitude MR image."""
 
 
+class ExistsError(InputError):
+    """An output that would replace a file."""
+
+
+EXPECTED = (InputError, OSError, MemoryError)  # any other error is a bug, and is never passed off as bad input
+
+
 @contextmanager
 def blame(source: object) -> Iterator[None]:
     """Put the name of a file, or of a part of one, before the message of an `InputError`."""

@@ -46,10 +46,18 @@ def test_gaussian_is_the_default_and_keeps_the_floor(head, scan, tmp_path, model
     )
 
 
+def test_the_image_may_replace_the_input(head, scan, capsys):
+    assert ants.main(["-i", str(scan), "-o", f"[{scan.with_name('other.nii')},{scan}]"]) == 2
+    assert "cannot be an input" in capsys.readouterr().err
+    scan.chmod(0o600)
+    assert ants.main(["-i", str(scan), "-o", str(scan), "-n", "Rician"]) == 0
+    assert head.error(nib.load(scan).get_fdata()) < 0.5 and scan.stat().st_mode & 0o777 == 0o600
+
+
 def test_itks_variable_sets_the_threads(monkeypatch):
     jobs = []
     monkeypatch.setenv("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "3")
-    monkeypatch.setattr(single, "run_job", lambda job, progress: jobs.append(job) or [])
+    monkeypatch.setattr(single, "run_jobs", lambda some, progress: jobs.extend(some) or [])
     ants.main(["-i", "a.nii", "-o", "b.nii"])
     assert jobs[0].settings.threads == 3
 

@@ -153,7 +153,7 @@ def test_tiff_stacks_from_other_writers(tmp_path):
 
 
 def test_a_volume_is_refused_for_png_before_the_work(refusal, scan, tmp_path, monkeypatch):
-    monkeypatch.setattr("riciannet.workflows.single.analyse", pytest.fail)
+    monkeypatch.setattr("riciannet.workflows.work.analyse", pytest.fail)
     assert "a PNG holds one slice" in refusal("denoise", scan, "-o", tmp_path / "a.png")
 
 

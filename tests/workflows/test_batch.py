@@ -1,10 +1,15 @@
 import csv
 import hashlib
 import json
+import ntpath
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import time
+from pathlib import Path, PureWindowsPath
+from types import SimpleNamespace
 
 import nibabel as nib
 import numpy as np
@@ -15,7 +20,9 @@ from riciannet import __version__, denoise
 from riciannet.cli import main
 from riciannet.runtime import graph
 from riciannet.runtime.workers import usable_cores
-from riciannet.workflows import single
+from riciannet.workflows import names, provenance, work
+
+STORED = Path(__file__).with_name("format_1")  # a batch of the first release; never regenerate it
 
 
 def summary(folder):
@@ -70,10 +77,10 @@ def test_a_rerun_skips_only_what_matches(batch, head, tmp_path, monkeypatch):
     sources = [head.save(tmp_path / f"{name}.nii") for name in "abcd"]
     assert batch(*sources) == (0, ["denoised"] * 4)
     with monkeypatch.context() as patch:
-        patch.setattr(single, "analyse", pytest.fail)
+        patch.setattr(work, "analyse", pytest.fail)
         assert batch(*sources) == (0, ["up to date"] * 4) and all(row["sigma"] for row in summary(tmp_path / "out"))
         for change in (["--keep-bias"], ["--method", "default"], ["--sigma", 3]):
-            assert batch(*sources, *change) == (2, ["failed"] * 4)
+            assert batch(*sources, *change)[0] == 2
     head.save(sources[0], head.noisy + 1)
     (tmp_path / "out/b.nii").unlink()
     (tmp_path / "out/c.nii").write_text("edited by hand")
@@ -81,6 +88,74 @@ def test_a_rerun_skips_only_what_matches(batch, head, tmp_path, monkeypatch):
     assert (tmp_path / "out/c.nii").read_text() == "edited by hand"
     assert batch(*sources, "--force") == (0, ["denoised"] * 4)
     assert batch(*sources, "--noise-map", tmp_path / "out") == (0, ["denoised"] * 4)
+
+
+def test_a_refused_run_leaves_results_summary_and_index_as_they_were(batch, head, tmp_path):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    *sources, new = (head.save(tmp_path / f"{name}.nii", head.noisy[..., 8:11]) for name in "abc")
+    report = "--report", tmp_path / "qc.html"
+    batch(*sources, *report)
+    before, (first, _) = contents(), summary(tmp_path / "out")
+    for mistake in (["--keep-bias", "--residual", tmp_path / "new"], ["--force", "--mask", tmp_path / "qc.html"]):
+        assert batch(*sources, *report, *mistake)[0] == 2 and contents() == before
+    assert batch(*sources, new, *report, "--keep-bias") == (2, ["failed", "failed", "denoised"])
+    assert summary(tmp_path / "out")[0]["sigma"] == first["sigma"]
+    assert "qc_scans/a.nii.html" in (tmp_path / "qc.html").read_text()
+
+
+def test_a_bug_is_not_passed_off_as_bad_input(batch, head, tmp_path, monkeypatch, capsys):
+    sources = [head.save(tmp_path / f"{name}.nii") for name in "ab"]
+    for step in ("analyse", "write_scan"):
+        with monkeypatch.context() as patch:
+            patch.setattr(work, step, lambda *_, **__: int("our own fault"))
+            with pytest.raises(ValueError, match="our own fault") as raised:
+                main(["denoise", str(sources[0]), "-o", str(tmp_path / "one.nii"), "--method", "fast"])
+            assert raised.type is ValueError and batch(*sources) == (1, ["failed"] * 2)
+            assert "internal error" in summary(tmp_path / "out")[0]["message"]
+            assert "Traceback" in capsys.readouterr().err
+
+
+def test_a_loop_of_links_fails_only_itself(batch, scan, tmp_path):
+    (tmp_path / "loop.nii").symlink_to("loop.nii")
+    (tmp_path / "link.nii.gz").symlink_to(scan)
+    assert batch(tmp_path / "loop.nii", tmp_path / "link.nii.gz") == (2, ["failed", "denoised"])
+
+
+def test_a_record_of_format_1_is_understood(batch, tmp_path, monkeypatch):
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    stored = json.loads((tmp_path / "out/volume.npy.riciannet.json").read_text())["RicianNet"]
+    monkeypatch.setattr(provenance, "estimator_digest", lambda: stored["estimator_sha256"])
+    monkeypatch.setattr(provenance, "load_method", lambda *_: SimpleNamespace(digest=stored["model_sha256"]))
+    monkeypatch.setattr(work, "analyse", pytest.fail)
+    arguments = tmp_path / "volume.npy", tmp_path / "series.npy", "--sigma", 12
+    assert batch(*arguments) == (2, ["up to date", "failed"])
+
+
+def test_a_later_run_clears_the_drafts_of_a_killed_one_but_not_of_a_live_one(command, scan, tmp_path):
+    holder = "import pathlib, sys; from riciannet.workflows.drafts import draft_folder\n"
+    holder += "with draft_folder(pathlib.Path(sys.argv[1])) as folder: print(folder, flush=True); input()"
+    arguments = "denoise", scan, "-o", tmp_path / "a.nii", "--method", "fast", "--force"
+    recent, old, mine = (tmp_path / f".riciannet-{name}" for name in ("12345678", "abcdefgh", "notes"))
+    for folder in (recent, old, mine):  # as another machine leaves them, whose locks may not show here
+        folder.mkdir()
+        os.utime(folder, None if folder is recent else (0, 0))
+    with subprocess.Popen([sys.executable, "-c", holder, tmp_path], stdin=-1, stdout=-1, text=True) as process:
+        drafts = Path(process.stdout.readline().strip())
+        os.utime(drafts, (0, 0))
+        command(*arguments)
+        assert drafts.exists()
+        os.utime(drafts)
+        process.kill()
+    command(*arguments)
+    assert set(tmp_path.glob(".*")) == {recent, mine}
+
+
+def test_a_path_on_another_drive_stays_absolute(monkeypatch):
+    monkeypatch.setattr(names, "os", SimpleNamespace(path=ntpath))
+    assert names.relative_path(PureWindowsPath("D:/maps/a.nii"), PureWindowsPath("C:/out")) == "D:/maps/a.nii"
+    assert names.relative_path(PureWindowsPath("C:/maps/a.nii"), PureWindowsPath("C:/out")) == "../maps/a.nii"
 
 
 def test_format_sets_the_suffix_and_no_output_is_an_input(command, refusal, head, tmp_path):

@@ -1,6 +1,7 @@
 """RicianNet behind the flags of ANTs's DenoiseImage.
 
-As there, existing outputs are replaced, and ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS sets the number of threads.
+As there, existing outputs are replaced, the image may replace the input, and ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS sets
+the number of threads.
 """
 
 import os
@@ -53,8 +54,9 @@ def parse_outputs(words: list[str]) -> list[Path]:
 
 
 def run(options: common.Options) -> int:
-    from riciannet.workflows.jobs import Job, Settings
-    from riciannet.workflows.single import run_job
+    from riciannet.workflows.jobs import Job, Settings, by_role
+    from riciannet.workflows.names import real_path
+    from riciannet.workflows.single import run_jobs
 
     image, *noise = parse_outputs(options.output)
     threads = os.environ.get("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "").strip()
@@ -63,9 +65,11 @@ def run(options: common.Options) -> int:
         keep_bias=options.noise_model == "gaussian",
         threads=max(int(threads), 1) if threads.isdecimal() else None,
     )
-    job = Job(options.input_image, image, residual=next(iter(noise), None), settings=settings, force=True)
+    outputs = by_role(image=image, residual=next(iter(noise), None))
+    in_place = real_path(image) == real_path(options.input_image) and not image.is_dir()
+    job = Job(options.input_image, outputs, settings, force=True, in_place=in_place)
     with common.progress_bar(not options.verbose) as progress:
-        outcomes = run_job(job, progress)
+        outcomes = run_jobs([job], progress)
     for outcome in outcomes:
         if options.verbose and outcome.noise:
             print(f"{outcome.output}: sigma {outcome.typical('sigma'):.5g}, {outcome.seconds:.1f} s")

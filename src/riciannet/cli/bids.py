@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--suffix", dest="suffixes", metavar="SUFFIX", help="the kinds of image to take, such as T1w bold dwi", **many
     )
+    parser.add_argument("--noise-map", action="store_true", help="write each image's map of sigma, as desc-sigma")
     common.add_denoising(parser)
 
 

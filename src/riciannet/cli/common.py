@@ -13,7 +13,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from riciannet.errors import describe
+from riciannet.errors import EXPECTED, describe
 
 if TYPE_CHECKING:
     from riciannet.workflows.jobs import Outcome
@@ -22,6 +22,7 @@ Options = argparse.Namespace
 
 METHOD_HELP = "default, fast, paper, unlm, bm3d-nide-vst, or a model file"
 
+EXIT_BUG = 1
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
 
@@ -40,7 +41,7 @@ def run_command(run: Callable[[Options], int | None], options: Options) -> int:
     try:
         with warnings.catch_warnings(action="ignore"):
             return run(options) or 0
-    except (ValueError, OSError, MemoryError) as error:
+    except EXPECTED as error:
         print(f"riciannet: {describe(error)}", file=sys.stderr)
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
@@ -51,12 +52,14 @@ def run_command(run: Callable[[Options], int | None], options: Options) -> int:
 def conclude(outcomes: Sequence["Outcome"], quiet: bool, tally: bool) -> int:
     """Tell what was not denoised, and return the exit code."""
     counts = Counter(outcome.status for outcome in outcomes)
-    for outcome in outcomes:
-        if outcome.message:
-            print(f"riciannet: {'skipped ' * (outcome.status == 'skipped')}{outcome.message}", file=sys.stderr)
+    traces = dict.fromkeys(outcome.trace for outcome in outcomes if outcome.trace)
+    print(*traces, sep="", end="", file=sys.stderr)
+    # The scans of one series may share a message.
+    for status, message in dict.fromkeys((outcome.status, outcome.message) for outcome in outcomes if outcome.message):
+        print(f"riciannet: {'skipped ' * (status == 'skipped')}{message}", file=sys.stderr)
     if tally and not quiet:
         print(", ".join(f"{number} {status}" for status, number in counts.items()), file=sys.stderr)
-    return EXIT_BAD_INPUT if counts["failed"] else 0
+    return EXIT_BUG if traces else EXIT_BAD_INPUT if counts["failed"] else 0
 
 
 def build(kind: Any, options: Options) -> Any:
@@ -67,6 +70,12 @@ def build(kind: Any, options: Options) -> Any:
 def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not '{text}'")
+    return int(text)
+
+
+def seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0 up, not '{text}'")
     return int(text)
 
 

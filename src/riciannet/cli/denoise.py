@@ -9,7 +9,6 @@ import argparse
 from pathlib import Path
 
 from riciannet.cli import common
-from riciannet.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,32 +32,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: common.Options) -> int:
-    from riciannet.io import DICOM, format_of, split_suffix
+    from riciannet.io import DICOM, format_of
     from riciannet.workflows.batch import SUMMARY_NAME, Batch, plan_jobs
-    from riciannet.workflows.jobs import Job, Settings
-    from riciannet.workflows.single import run_job
+    from riciannet.workflows.jobs import Job, Settings, by_role
+    from riciannet.workflows.single import run_jobs
 
     source, output = options.inputs[0], Path(options.output)
-    job = Job(
-        source,
-        output,
-        options.noise_map,
-        options.residual,
-        options.report,
-        common.build(Settings, options),
-        options.force,
-    )
+    outputs = by_role(image=output, noise_map=options.noise_map, residual=options.residual, report=options.report)
+    job = Job(source, outputs, common.build(Settings, options), options.force)
     to_folder = output.is_dir() or options.output.endswith(("/", "\\"))
     many = (
         len(options.inputs) > 1 or options.format or options.scheduler or (to_folder and format_of(source) is not DICOM)
     )
     with common.progress_bar(options.quiet) as progress:
         if many:
-            for folder in filter(None, (job.image, job.noise_map, job.residual)):
-                if folder.is_file() or (split_suffix(folder)[1] and not folder.is_dir()):
-                    raise InputError(f"{folder}: a folder is needed here, since the outputs are named after the inputs")
-            jobs = plan_jobs(options.inputs, job, options.format and "." + options.format.lstrip("."))
-            outcomes = Batch(output / SUMMARY_NAME, options.report, options.scheduler).run(jobs, progress)
+            groups = plan_jobs(options.inputs, [], job, options.format and "." + options.format.lstrip("."))
+            outcomes = Batch(output / SUMMARY_NAME, options.report, options.scheduler).run(groups, progress)
         else:
-            outcomes = run_job(job, progress)
+            outcomes = run_jobs([job], progress)
     return common.conclude(outcomes, options.quiet, tally=many or len(outcomes) > 1)

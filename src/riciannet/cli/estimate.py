@@ -21,14 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: common.Options) -> int:
-    from riciannet.workflows.jobs import Job, Settings
-    from riciannet.workflows.single import run_job
+    from riciannet.workflows.jobs import Job, Settings, by_role
+    from riciannet.workflows.single import run_jobs
 
     settings = Settings(mask=options.mask, method=None, threads=options.threads)
+    job = Job(options.input, by_role(noise_map=options.noise_map), settings, options.force)
     with common.progress_bar(options.quiet) as progress:
-        outcomes = run_job(
-            Job(options.input, noise_map=options.noise_map, settings=settings, force=options.force), progress
-        )
+        outcomes = run_jobs([job], progress)
     rows = [
         {"part": scan.part, "volume": number, **noise} for scan in outcomes for number, noise in enumerate(scan.noise)
     ]

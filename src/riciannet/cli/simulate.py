@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RATIO",
         help="this much noisier mid-slice than at the rim",
     )
-    parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    parser.add_argument("--seed", type=common.seed, default=0, help="default: 0")
     parser.add_argument("--noise-map", type=Path, metavar="FILE", help="write the true map of sigma")
     common.add_force(parser)
 

@@ -1,7 +1,7 @@
 """Running jobs on a Dask cluster whose workers share our file system."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,24 +12,30 @@ from riciannet.workflows.jobs import Job, Outcome
 
 
 def run_on_cluster(
-    attempt: Callable[[Job], list[Outcome]], jobs: list[Job], address: str, progress: Progress
+    attempt: Callable[[Sequence[Job]], list[Outcome]], groups: list[list[Job]], address: str, progress: Progress
 ) -> list[list[Outcome]]:
-    """The scheduler gives a dead worker's job to another."""
+    """The scheduler gives a dead worker's group of jobs to another."""
     try:
         from distributed import Client, as_completed
     except ImportError as error:
         raise InputError("--scheduler needs Dask: in a clone of riciannet, run pip install '.[cluster]'") from error
 
-    with Client(address, set_as_default=False) as client:
+    try:
+        client = Client(address, set_as_default=False)
+    except ValueError as error:
+        raise InputError(f"{address}: not the address of a Dask scheduler: {error}") from error
+    with client:
         # Explicit keys, so that the scheduler's logs show no file names.
-        futures = [client.submit(attempt, _portable(job), key=f"denoise-{secrets.token_hex(8)}") for job in jobs]
-        job_of, outcomes = dict(zip(futures, jobs, strict=True)), {}
+        futures = [
+            client.submit(attempt, list(map(_portable, jobs)), key=f"denoise-{secrets.token_hex(8)}") for jobs in groups
+        ]
+        jobs_of, outcomes = dict(zip(futures, groups, strict=True)), {}
         for future in as_completed(futures, loop=client.loop):
             try:
                 outcomes[future] = future.result()
             except Exception as error:  # it killed every worker that tried it, or a worker lacks riciannet
-                outcomes[future] = [Outcome.failure(job_of[future].source, error)]
-            progress(1 / len(jobs))
+                outcomes[future] = [Outcome.failure(job.source, error) for job in jobs_of[future]]
+            progress(1 / len(groups))
         return [outcomes[future] for future in futures]
 
 
@@ -41,8 +47,9 @@ def _portable(job: Job) -> Job:
         method=str(model.absolute()) if model else job.settings.method,
         threads=job.settings.threads or 1,
     )
-    copies = {target.absolute(): source.absolute() for target, source in job.copies.items()}
-    return replace(_absolute(job), settings=settings, copies=copies)
+    outputs = {role: path.absolute() for role, path in job.outputs.items()}
+    companions = {path.absolute(): content for path, content in job.companions.items()}
+    return replace(_absolute(job), outputs=outputs, settings=settings, companions=companions)
 
 
 def _absolute(record: Any) -> Any:
