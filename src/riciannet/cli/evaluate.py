@@ -18,8 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--methods", nargs="+", default=["default", "fast"], metavar="M", help=common.METHOD_HELP)
     parser.add_argument("--slices", type=int, nargs=2, metavar=("FIRST", "LAST"), help="along the third axis, from 0")
     parser.add_argument("--given-sigma", action="store_true", help="tell each method the true level")
-    parser.add_argument("--tissue", action="store_true", help="score only voxels above 10/255 of the maximum")
-    parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    parser.add_argument(
+        "--tissue", dest="foreground", action="store_true", help="score only voxels above 10/255 of the maximum"
+    )
+    parser.add_argument("--seed", type=common.seed, default=0, help="default: 0")
     common.add_threads(parser)
     common.add_force(parser)
     common.add_quiet(parser)

@@ -13,7 +13,7 @@ from riciannet.methods import load_method
 from riciannet.physics.simulation import add_noise
 from riciannet.scan import Scan
 
-_TISSUE = 10 / 255  # of the peak, as in Manjón et al., Medical Image Analysis 2015
+_FOREGROUND = 10 / 255  # of the clean image's peak, as in Manjón et al., Medical Image Analysis 2015
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Score:
 class Comparison:
     methods: Sequence[str]
     given_sigma: bool = False  # otherwise each method runs blind
-    tissue: bool = False  # otherwise scores cover the whole frame, as the paper's do
+    foreground: bool = False  # otherwise scores cover the whole frame, as the paper's do
     seed: int = 0
     threads: int | None = None
 
@@ -38,7 +38,7 @@ class Comparison:
         truth = clean.voxels
         if not np.isfinite(truth).all() or truth.min() == truth.max():
             raise InputError("a clean image must be finite everywhere, and not constant")
-        sigma, where = percent / 100 * peak, truth > _TISSUE * peak if self.tissue else True
+        sigma, where = percent / 100 * peak, truth > _FOREGROUND * peak if self.foreground else True
         noisy = clean.with_voxels(add_noise(truth, sigma, seed=self.seed))
 
         def scored(name: str, image: np.ndarray, seconds: float) -> tuple[Score, np.ndarray]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-_WINDOW = 1.5  # pixels: the Gaussian of SSIM and of HFEN's filter
+_WINDOW = 1.5  # pixels: the Gaussian of HFEN's filter
 
 
 def psnr(image: np.ndarray, clean: np.ndarray, peak: float, where: np.ndarray | bool = True) -> float:
@@ -15,16 +15,13 @@ def psnr(image: np.ndarray, clean: np.ndarray, peak: float, where: np.ndarray | 
 
 def ssim(image: np.ndarray, clean: np.ndarray, peak: float, where: np.ndarray | bool = True) -> float:
     """Mean structural similarity in each slice's 11×11 windows (Wang et al., IEEE Trans Image Process 2004)."""
+    from skimage.metrics import structural_similarity  # slow to import
 
-    def local_mean(values: np.ndarray) -> np.ndarray:
-        return ndimage.gaussian_filter(values, _WINDOW, radius=5, axes=(0, 1))
-
-    x, y = image.astype(np.float64) / peak, clean.astype(np.float64) / peak
-    mean_x, mean_y = local_mean(x), local_mean(y)
-    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
-    brightness = (2 * product + 0.01**2) / (squares + 0.01**2)
-    structure = (2 * (local_mean(x * y) - product) + 0.03**2) / (local_mean(x**2 + y**2) - squares + 0.03**2)
-    return float(np.mean(brightness * structure, where=where))
+    slices = (values.reshape(*clean.shape[:2], -1).astype(np.float64) / peak for values in (image, clean))
+    # The Gaussian sets the window. `win_size` would only refuse slices that are narrower.
+    wang = {"gaussian_weights": True, "use_sample_covariance": False, "win_size": 1}
+    _, similarity = structural_similarity(*slices, data_range=1, channel_axis=2, full=True, **wang)
+    return float(np.mean(similarity.reshape(clean.shape), where=where))
 
 
 def hfen(image: np.ndarray, clean: np.ndarray, where: np.ndarray | bool = True) -> float:

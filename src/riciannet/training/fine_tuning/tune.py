@@ -82,7 +82,7 @@ def _measure(scan: LabScan, models: list[str], workers: Workers) -> Gain:
     else:
         peak, noise = _peak_and_noise(image, workers)
         level = max(_TEST_NOISE, OWN_NOISE_MARGIN * noise)
-        comparison = Comparison(models, tissue=True, threads=workers.threads)
+        comparison = Comparison(models, foreground=True, threads=workers.threads)
         (noisy, voxels), *denoised = comparison.run(image, peak, 100 * level)
         image, decibels = image.with_voxels(voxels), [score.psnr - noisy.psnr for score, _ in denoised]
     return Gain(scan.label, decibels, [contrast_kept(image, model, workers.threads) for model in models])
