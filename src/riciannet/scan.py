@@ -47,7 +47,7 @@ class Scan:
     labels: tuple[VolumeLabel, ...] = (MAGNITUDE,)  # one for each volume; a single one is repeated
     phase: np.ndarray | None = None  # float32 radians, if the image is complex; `voxels` is then its magnitude
     picture_type: type | None = None  # the integers that a picture's grey levels were stored in
-    sidecar: Callable[[], dict[str, Any]] | None = None  # gives its BIDS fields, which takes time for DICOM
+    sidecar: Callable[[Path], dict[str, Any]] | None = None  # its BIDS fields, given a folder for scratch files
     companions: tuple[Path, ...] = ()  # the gradient files and the sidecar beside its source
     header: Any = None  # the source's own, which only a writer of the same format may use
 

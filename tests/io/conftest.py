@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import nibabel as nib
@@ -14,7 +15,7 @@ def dcm2niix(program, tmp_path_factory):
         subprocess.run(
             [program("dcm2niix"), "-p", "n", "-f", "%s", "-o", folder, source], check=True, capture_output=True
         )
-        return sorted(folder.glob("*.nii"))
+        return sorted(path for path in folder.glob("*.nii") if not path.stem.endswith("_ADC"))
 
     return convert
 
@@ -32,13 +33,31 @@ def assert_same_image():
 
 
 @pytest.fixture
+def assert_same_series():
+    """A NIfTI file and its companions against dcm2niix's, on the very same axes."""
+
+    def check(ours, theirs, sign=1):
+        images = nib.load(ours), nib.load(theirs)
+        np.testing.assert_allclose(*(image.affine for image in images), atol=0.01)
+        np.testing.assert_allclose(*(image.get_fdata() for image in images), rtol=1e-5)
+        for suffix, factor in ((".bval", 1), (".bvec", sign)):
+            np.testing.assert_allclose(
+                np.loadtxt(ours.with_suffix(suffix)), factor * np.loadtxt(theirs.with_suffix(suffix)), atol=2e-3
+            )
+
+    return check
+
+
+@pytest.fixture
 def dicom_errors(program):
     def errors(paths):
         runs = (
             subprocess.run([program("dciodvfy"), path], capture_output=True, text=True, errors="replace")
             for path in paths
         )
-        return {line for run in runs for line in run.stderr.splitlines() if line.startswith("Error")}
+        lines = {line for run in runs for line in run.stderr.splitlines() if line.startswith("Error")}
+        # The standard lets a derived image keep these modules (PS3.3 C.8.13.4), though dciodvfy does not.
+        return {line for line in lines if not re.search("present when.*<(MRPulseSequence|BulkMotionSync)", line)}
 
     return errors
 

@@ -1,5 +1,6 @@
 """Files as scanners and tools wrote them. They are not part of the project."""
 
+import json
 import shutil
 
 import nibabel as nib
@@ -8,7 +9,8 @@ import pydicom
 import pytest
 
 from riciannet import denoise
-from riciannet.io import find_entries, read_scan
+from riciannet.io import find_entries, read_scan, write_scan
+from riciannet.io.dicom.writer import write_series
 
 SERIES = [
     "ge_classic_mprage/dicom",
@@ -165,6 +167,59 @@ def test_only_the_magnitude_frames_of_a_mixed_file_change(command, formats, tmp_
         frame.MRImageFrameTypeSequence[0].ComplexImageComponent for frame in before.PerFrameFunctionalGroupsSequence
     ]
     assert np.array_equal((before.pixel_array != after.pixel_array).any((1, 2)), np.equal(kinds, "MAGNITUDE"))
+
+
+@pytest.mark.parametrize(
+    "name, shape",
+    [
+        ("uih_grid", (64, 64, 20, 7)),
+        ("canon_classic", (80, 80, 4, 13)),
+        ("canon_enhanced", (80, 80, 40, 13)),
+        ("philips_classic", (80, 80, 3, 16)),
+    ],
+)
+def test_a_diffusion_series_agrees_with_dcm2niix_in_and_out(
+    formats, tmp_path, dcm2niix, assert_same_series, dicom_errors, name, shape
+):
+    folder = formats / f"{name}_diffusion"
+    (entry,) = (entry for entry in find_entries(folder / "dicom") if not entry.name.endswith("_trace"))
+    scan = entry.load()
+    assert scan.voxels.shape == shape
+    write_scan(scan, tmp_path / "a.nii")
+    (tmp_path / "out").mkdir()
+    write_series([scan], {path: tmp_path / "out" / path.name for path in entry.files}, "test")
+    converted = [*dcm2niix(folder / "dicom"), *dcm2niix(tmp_path / "out")]
+    for reference in converted:
+        assert_same_series(tmp_path / "a.nii", reference)
+    for stored in folder.glob("ref/*.bvec"):
+        np.testing.assert_allclose(np.loadtxt(tmp_path / "a.bvec"), np.loadtxt(stored), atol=1e-3)
+    before, after = (json.loads(path.with_suffix(".json").read_text()) for path in converted)
+    changed = {key for key in before if before[key] != after.get(key)}
+    assert changed <= {"ImageType", "SeriesNumber", "SeriesDescription", "BidsGuess"}
+    assert dicom_errors([tmp_path / "out" / entry.files[0].name]) <= dicom_errors(entry.files[:1])
+
+
+def test_a_series_goes_from_dicom_through_the_command_to_a_tensor(command, formats, tmp_path, mrtrix, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(formats / "canon_classic_diffusion/ref", "ref")
+    command("denoise", formats / "canon_classic_diffusion/dicom", "-o", "dwi.mif", "--method", "fast")
+    mrtrix("dwi2tensor dwi.mif ours.mif")
+    mrtrix("dwi2tensor ref/ref.nii.gz -fslgrad ref/ref.bvec ref/ref.bval theirs.mif")
+    for name in ("ours", "theirs"):
+        mrtrix(f"tensor2metric {name}.mif -vector {name}.nii -modulate none -fa {name}_fa.nii")
+    ours, theirs, fa = (nib.load(f"{name}.nii").get_fdata() for name in ("ours", "theirs", "theirs_fa"))
+    reference = nib.load("ref/ref.nii.gz").get_fdata()[..., 0]
+    fibres = (fa > 0.4) & (reference > 0.1 * reference.max())
+    assert fibres.sum() > 100 and np.median(np.abs((ours * theirs).sum(-1))[fibres]) > np.cos(np.radians(10))
+
+
+@pytest.mark.parametrize("name", ["siemens_mosaic_ax", "siemens_enhanced_xa10"])
+def test_the_sidecar_has_what_later_steps_need_and_no_typed_text(formats, denoised, dcm2niix, tmp_path, name):
+    image, (reference,) = denoised(formats / name / "dicom"), dcm2niix(formats / name / "dicom")
+    ours, theirs = (json.loads(path.with_suffix(".json").read_text()) for path in (tmp_path / "out", reference))
+    assert np.allclose(image.affine, nib.load(reference).affine, atol=0.01) and ours.items() <= theirs.items()
+    assert {"EchoTime", "RepetitionTime", "PhaseEncodingDirection", "TotalReadoutTime", "SliceTiming"} <= ours.keys()
+    assert not {"SeriesDescription", "ProtocolName", "StationName", "DeviceSerialNumber"} & ours.keys()
 
 
 def test_a_lost_mosaic_or_multi_frame_volume_is_named(refusal, formats, tmp_path):

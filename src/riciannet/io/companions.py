@@ -26,7 +26,7 @@ def attach(entry: Entry, stem: Path) -> Entry:
         return replace(
             scan,
             labels=tuple(_merged(label, beside) for label in scan.labels),
-            sidecar=fields.copy if fields and not entry.name else None,
+            sidecar=(lambda _: fields) if fields and not entry.name else None,
             companions=tuple(filter(None, (b_values, directions, notes))),
         )
 
@@ -38,8 +38,8 @@ def writers(scan: Scan, stem: Path) -> dict[Path, Callable[[Path], None]]:
     by_suffix: dict[str, Callable[[Path], None]] = {
         suffix: partial(gradients.write_table, rows) for suffix, rows in gradients.tables(scan).items()
     }
-    if fields := scan.sidecar:
-        by_suffix[sidecar.SUFFIX] = lambda path: sidecar.write_fields(fields(), path)
+    if describe := scan.sidecar:
+        by_suffix[sidecar.SUFFIX] = lambda path: sidecar.write_fields(describe(path.parent), scan.labels[0], path)
     paths = {stem.with_name(stem.name + suffix): write for suffix, write in by_suffix.items()}
     own = {path.resolve() for path in scan.companions}
     return {path: write for path, write in paths.items() if path.resolve() not in own}

@@ -48,5 +48,8 @@ def label_of_fields(fields: dict[str, Any], name: str) -> VolumeLabel:
     )
 
 
-def write_fields(fields: dict[str, Any], path: Path) -> None:
+def write_fields(fields: dict[str, Any], label: VolumeLabel, path: Path) -> None:
+    """A magnitude that was made from a real part must not go on saying that it is one."""
+    if label_of_fields(fields, "").part != label.part:
+        fields = {key: value for key, value in fields.items() if key != "ImageType"}
     path.write_text(json.dumps(fields, indent=1) + "\n")

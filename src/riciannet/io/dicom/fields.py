@@ -24,11 +24,10 @@ class Fields:
 
     def __init__(self, dataset: Dataset, index: int | None = None) -> None:
         self.dataset, self._owners = dataset, dict[BaseTag, Dataset]()
+        self.groups = dataset  # the frame's own, where it has any
         if index is not None and "PerFrameFunctionalGroupsSequence" in dataset:
-            for groups in (
-                *dataset.get("SharedFunctionalGroupsSequence", []),
-                dataset.PerFrameFunctionalGroupsSequence[index],
-            ):
+            self.groups = dataset.PerFrameFunctionalGroupsSequence[index]
+            for groups in (*dataset.get("SharedFunctionalGroupsSequence", []), self.groups):
                 for tag in groups.keys():  # noqa: SIM118 (iterating would parse the large private groups too)
                     if not tag.is_private and groups[tag].VR == "SQ" and groups[tag].value:
                         item = groups[tag].value[0]
@@ -48,6 +47,10 @@ class Fields:
     def values(self, key: str | int) -> list[Any]:
         value = self.get(key)
         return [] if value is None else list(value) if isinstance(value, MultiValue | list) else [value]
+
+    def sequence(self, tag: int) -> list[Dataset]:
+        """The items of a private sequence, which may be long enough not to have been read yet."""
+        return list(self.dataset[tag].value) if tag in self.dataset and self.dataset[tag].VR == "SQ" else []
 
     def words(self, key: str | int) -> tuple[str, ...]:
         return tuple(map(str, self.values(key)))

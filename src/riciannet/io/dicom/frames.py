@@ -1,8 +1,6 @@
-"""Each 2-D frame of a file or a folder tree, described alike for classic, enhanced and mosaic images."""
+"""Each 2-D frame of a file or a folder tree, described alike for classic, enhanced and tiled images."""
 
-import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +10,13 @@ from pydicom.dataset import Dataset
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from riciannet.errors import InputError, describe
-from riciannet.io.dicom import vendors
+from riciannet.io.dicom import diffusion, tiles, vendors
 from riciannet.io.dicom.fields import Fields
 from riciannet.io.files import check_claim, walk
 from riciannet.io.kinds import label_of_words
 from riciannet.scan import VolumeLabel, check_size
 
-Layouts = dict[Any, tuple[int, int]]  # of the mosaics of each series: their header is slow to parse
+Layouts = dict[Any, tiles.Layout]  # of the mosaics of each series: their header is slow to parse
 
 _GROUP_8 = b"\x08\x00"  # how a file without the preamble starts
 
@@ -38,20 +36,12 @@ class Frame:
     echo: tuple[int, float]  # number, time
     group: tuple[Any, ...]  # what else keeps the frames of a series apart
     order: tuple[Any, ...]  # in time
-    gradient: tuple[float, ...] | None  # b, and the direction in LPS+
+    gradient: tuple[float, ...] | None  # b, and the direction in LPS+ or NaN
     time_step: float | None
-    tiles: int = 1  # the slices that it holds: a mosaic has many, in a square
-    direction: int = 1  # in which they follow each other along the normal
-
-    @property
-    def areas(self) -> list[tuple[slice, slice]]:
-        return _areas(self.tiles, *self.shape)
-
-
-@lru_cache
-def _areas(tiles: int, rows: int, columns: int) -> list[tuple[slice, slice]]:
-    places = (divmod(tile, math.ceil(math.sqrt(tiles))) for tile in range(tiles))
-    return [np.s_[y * rows : (y + 1) * rows, x * columns : (x + 1) * columns] for y, x in places]
+    areas: tiles.Areas = (np.s_[:, :],)  # where its slices lie: a mosaic or a grid holds many
+    step: np.ndarray | None = None  # from each of those to the next
+    is_upside_down: bool = False
+    fault: str = ""  # why its scan cannot be read; the folder's other scans can
 
 
 def read_frames(source: Path) -> list[Frame]:
@@ -96,9 +86,7 @@ def _frames_of(path: Path, layouts: Layouts) -> list[Frame]:
         return []
     count = int(dataset.get("NumberOfFrames") or 1)
     _check_pixel_data(dataset, count, path.stat().st_size)
-    frames = [_describe(path, dataset, index) for index in range(count)]
-    if "MOSAIC" in frames[0].group[0]:
-        return [_as_mosaic(frame, layouts) for frame in frames]
+    frames = [_describe(path, dataset, index, layouts) for index in range(count)]
     if count > 1 and "PerFrameFunctionalGroupsSequence" not in dataset:
         return [replace(frame, position=None) for frame in frames]  # one position cannot serve them all
     return frames
@@ -114,7 +102,7 @@ def _check_pixel_data(dataset: Dataset, count: int, size: int) -> None:
         check_claim(shape, dataset.BitsAllocated // 8, min(element.length, size - element.value_tell))
 
 
-def _describe(path: Path, dataset: Dataset, index: int) -> Frame:
+def _describe(path: Path, dataset: Dataset, index: int, layouts: Layouts) -> Frame:
     fields = Fields(dataset, index)
     orientation = fields.numbers("ImageOrientationPatient", 6)
     orientation = None if orientation is None or not orientation.any() else orientation.reshape(2, 3)
@@ -123,9 +111,7 @@ def _describe(path: Path, dataset: Dataset, index: int) -> Frame:
     words = fields.words("FrameType") or fields.words("ImageType")
     modality = fields.get("Modality") or "MR"
     kind = label_of_words(*words[2:], *fields.words("ComplexImageComponent"), *vendors.kind_words(fields))
-    gradient = vendors.gradient(fields, orientation)
-    is_trace = bool(gradient and gradient[0] > vendors.LOW_B and not any(gradient[1:]))
-    return Frame(
+    frame = Frame(
         path,
         dataset,
         (int(fields.number("SeriesNumber")), str(fields.get("SeriesInstanceUID"))),
@@ -137,7 +123,7 @@ def _describe(path: Path, dataset: Dataset, index: int) -> Frame:
         (fields.number("RescaleSlope") or 1.0, fields.number("RescaleIntercept")),
         kind if modality == "MR" else VolumeLabel("derived", reason=f"it is of the modality {modality}"),
         (int(fields.number("EchoNumbers")), round(fields.number("EchoTime") or fields.number("EffectiveEchoTime"), 2)),
-        (words, is_trace, *vendors.coil(fields)),
+        (words, *vendors.coil(fields)),
         (
             fields.number("TemporalPositionIndex") or fields.number("TemporalPositionIdentifier"),
             fields.number("AcquisitionNumber"),
@@ -145,22 +131,24 @@ def _describe(path: Path, dataset: Dataset, index: int) -> Frame:
             fields.number("InstanceNumber"),
             tuple(map(int, fields.words("DimensionIndexValues"))),
         ),
-        gradient,
+        diffusion.gradient(fields, orientation),
         fields.number("RepetitionTime") / 1000 or None,
     )
+    try:
+        if "MOSAIC" in words or tiles.is_grid(fields):
+            return _as_tiles(frame, fields, layouts)
+        return replace(frame, areas=(np.s_[::-1, :],), is_upside_down=True) if vendors.is_upside_down(fields) else frame
+    except InputError as error:
+        return replace(frame, fault=f"{path.name}: {error}")
 
 
-def _as_mosaic(frame: Frame, layouts: Layouts) -> Frame:
-    """A mosaic's position is that of one large slice with the same centre as its first tile."""
-    if frame.position is None or frame.orientation is None:
+def _as_tiles(frame: Frame, fields: Fields, layouts: Layouts) -> Frame:
+    if frame.orientation is not None and tiles.is_grid(fields):
+        layout = tiles.grid_layout(fields, frame.orientation, frame.spacing)
+    elif frame.orientation is None or frame.position is None:
         raise InputError("the mosaic has no position")
-    series = frame.series, frame.shape, frame.orientation.tobytes(), frame.position.tobytes()
-    if series not in layouts:
-        count, normal = vendors.mosaic_layout(frame.dataset)
-        layouts[series] = count, 1 if np.cross(*frame.orientation) @ normal > 0 else -1
-    count, direction = layouts[series]
-    across = math.ceil(math.sqrt(count))
-    rows, columns = (size // across for size in frame.shape)
-    margins = np.array([frame.shape[1] - columns, frame.shape[0] - rows]) * frame.spacing[:2] / 2
-    position = frame.position + margins @ frame.orientation
-    return replace(frame, shape=(rows, columns), position=position, tiles=count, direction=direction)
+    else:
+        key = frame.series, frame.shape, frame.orientation.tobytes(), frame.position.tobytes()
+        layout = layouts.get(key) or tiles.mosaic_layout(fields, frame.position, frame.orientation, frame.spacing)
+        layouts[key] = layout
+    return replace(frame, areas=layout[0], shape=layout[1], position=layout[2], step=layout[3])

@@ -1,9 +1,11 @@
 """Denoised scans as a new, derived DICOM series."""
 
 import copy
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,9 @@ from riciannet.io.dicom.frames import Frame, read_dataset
 from riciannet.io.dicom.pixels import decode
 from riciannet.scan import Scan
 
-_SERIES_OFFSET = 10_000  # above the numbers that scanners give
+# Added to a series number. Makers count in ones, hundreds or thousands, and dcm2niix splits Philips's past 99,999.
+_SERIES_OFFSET, _OFFSET_STEP = 50_050, 100
+_LARGEST_NUMBER = 2**31 - 1
 _SOURCE = ("121322", "DCM", "Source image for image processing operation")
 _FILTERED = ("113087", "DCM", "Smoothing")
 _OUTDATED = (
@@ -30,14 +34,6 @@ _OUTDATED = (
     "MACParametersSequence",
     "PlanarConfiguration",
 )
-# The MR Pulse Sequence module and its like, which an enhanced image has only while some of its frames are original.
-_ACQUISITION = (
-    *("PulseSequenceName", "MRAcquisitionType", "EchoPulseSequence", "MultipleSpinEcho", "MultiPlanarExcitation"),
-    *("PhaseContrast", "VelocityEncodingAcquisitionSequence", "TimeOfFlightContrast", "ArterialSpinLabelingContrast"),
-    *("SteadyStatePulseSequence", "EchoPlanarPulseSequence", "SaturationRecovery", "SpectrallySelectedSuppression"),
-    *("OversamplingPhase", "GeometryOfKSpaceTraversal", "RectilinearPhaseEncodeReordering", "CoverageOfKSpace"),
-    *("SegmentedKSpaceTraversal", "NumberOfKSpaceTrajectories", "BulkMotionCompensationTechnique"),
-)
 
 
 def write_series(scans: Sequence[Scan], targets: dict[Path, Path], derivation: str) -> None:
@@ -47,26 +43,44 @@ def write_series(scans: Sequence[Scan], targets: dict[Path, Path], derivation: s
         volumes = scan.voxels.reshape(*scan.voxels.shape[:3], -1, order="F")
         for path, changes in scan.header.planes(volumes).items():
             planes[path] += changes
-    series = generate_uid(None)
+    series, taken = generate_uid(None), scans[0].header.series_numbers
+    offsets = itertools.count(_SERIES_OFFSET, _OFFSET_STEP)
+    offset = next(offset for offset in offsets if taken.isdisjoint(number + offset for number in taken))
     for path, changes in planes.items():
         dataset = read_dataset(path)
         with blame(path):
             _replace_pixels(dataset, changes)
         _mark_derived(dataset, {frame.index for frame, *_ in changes}, series, derivation)
-        pydicom.dcmwrite(targets[path], dataset, enforce_file_format=True)
+        dataset.SeriesNumber = (changes[0][0].series[0] + offset) % _LARGEST_NUMBER
+        with blame(path):
+            targets[path].write_bytes(_encoded(dataset))
+
+
+def _encoded(dataset: Dataset) -> bytes:
+    """pydicom puts a traceback into the message of any error that it meets, a full disk's too."""
+    content = BytesIO()
+    try:
+        pydicom.dcmwrite(content, dataset, enforce_file_format=True)
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"it cannot be written as DICOM again: write NIfTI instead ({cause})") from error
+    return content.getvalue()
 
 
 def _replace_pixels(dataset: Dataset, changes: list[tuple[Frame, Any, np.ndarray]]) -> None:
     """The source's scaling is kept, so that the values and windows of both series compare."""
     stored = decode(dataset)
     stored = stored.astype(stored.dtype.newbyteorder("<"))
+    top = 2 ** (dataset.BitsStored - dataset.PixelRepresentation)
+    bottom = -top * dataset.PixelRepresentation
     for frame, area, plane in changes:
         levels = np.round((plane.astype(np.float64) - frame.scale[1]) / frame.scale[0])
+        if frame.kind.part == "phase":  # a full turn may round to one step past the end
+            levels[levels == top], levels[levels == bottom - 1] = top - 1, bottom
         if levels.min() < np.iinfo(stored.dtype).min or levels.max() > np.iinfo(stored.dtype).max:
             raise InputError("the denoised values do not fit this file's scaling: write NIfTI instead")
         stored[frame.index][area] = levels
-    magnitude_bits = dataset.BitsStored - dataset.PixelRepresentation
-    if int(stored.max()) >= 2**magnitude_bits or int(stored.min()) < -(2**magnitude_bits):
+    if int(stored.max()) >= top or int(stored.min()) < bottom:
         dataset.BitsStored, dataset.HighBit = dataset.BitsAllocated, dataset.BitsAllocated - 1
     if dataset.SamplesPerPixel > 1:
         dataset.SamplesPerPixel, dataset.PhotometricInterpretation = 1, "MONOCHROME2"
@@ -86,14 +100,14 @@ def _mark_derived(dataset: Dataset, changed: set[int], series: str, derivation: 
         reference = _item(**source, PurposeOfReferenceCodeSequence=[_code(_SOURCE)], **more)
         return described | {"SourceImageSequence": [reference]}
 
-    is_enhanced = "Enhanced" in dataset.SOPClassUID.name
     frames = dataset.get("PerFrameFunctionalGroupsSequence", [])
     if frames:
         for shared in dataset.get("SharedFunctionalGroupsSequence", []):
             shared.pop("DerivationImageSequence", None)
-            if (types := shared.pop("MRImageFrameTypeSequence", None)) is not None:
+            if "MRImageFrameTypeSequence" in shared:
                 for groups in frames:
-                    groups.MRImageFrameTypeSequence = copy.deepcopy(types.value)
+                    groups.MRImageFrameTypeSequence = copy.deepcopy(shared.MRImageFrameTypeSequence)
+                del shared.MRImageFrameTypeSequence
         for index, groups in enumerate(frames):
             groups.DerivationImageSequence = [_item(**origin(ReferencedFrameNumber=index + 1))] * (index in changed)
             for frame_type in groups.get("MRImageFrameTypeSequence", []) if index in changed else []:
@@ -106,10 +120,9 @@ def _mark_derived(dataset: Dataset, changed: set[int], series: str, derivation: 
     later = list(Fields(dataset).words("ImageType")[1:]) or ["SECONDARY"]
     dataset.ImageType = ["MIXED" if len(changed) < len(frames) else "DERIVED", *later]
     dataset.SeriesInstanceUID, dataset.SOPInstanceUID = series, generate_uid(None)
-    dataset.SeriesNumber = int(dataset.get("SeriesNumber") or 0) + _SERIES_OFFSET
     dataset.SeriesDescription = f"{str(dataset.get('SeriesDescription') or '')[:55]} denoised".strip()
     dataset.InstanceCreationDate, dataset.InstanceCreationTime = datetime.now().strftime("%Y%m%d %H%M%S").split()
-    for keyword in _OUTDATED + _ACQUISITION * (is_enhanced and dataset.ImageType[0] == "DERIVED"):
+    for keyword in _OUTDATED:
         dataset.pop(keyword, None)
 
 
