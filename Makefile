@@ -32,6 +32,7 @@ results: $(VENV)/.installed-train $(PEERS)/.installed
 	$(PEERS)/bin/python benchmarks/anatomy.py $(firstword $(CONTRASTS))
 	$(PEERS)/bin/python benchmarks/real_noise.py $(REPEATS)/*.nii.gz
 	$(BIN)/python benchmarks/fine_tuning.py $(REPEATS)/*.nii.gz
+	$(BIN)/python benchmarks/report.py $(filter-out %_labels.nii.gz %_phase.nii.gz,$(wildcard $(foreach folder,validation repeats series complex train/scans,$(DATA)/data/$(folder)/*.nii.gz)))
 
 paper: $(VENV)/.installed-train
 	$(BIN)/python benchmarks/paper_figures.py $(firstword $(CONTRASTS))
