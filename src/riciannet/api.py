@@ -11,9 +11,11 @@ import numpy as np
 from riciannet.errors import InputError, blame
 from riciannet.io.nibabel_images import from_nibabel, is_nibabel, like_nibabel
 from riciannet.methods import load_method
-from riciannet.pipeline.series import NoiseSummary, Series
+from riciannet.noise.estimator import MOST_COILS, load_estimator
+from riciannet.pipeline.run import Pipeline, Request
+from riciannet.pipeline.summary import NoiseSummary
 from riciannet.runtime.workers import Progress, Workers, usable_cores
-from riciannet.scan import Scan, as_voxels
+from riciannet.scan import Scan
 
 Image = Any  # an array or a nibabel image
 
@@ -25,18 +27,24 @@ class Result:
     image: Image
     noise: list[NoiseSummary]  # for each volume
     sigma: Image  # the map, or None if it was not asked for
+    phase: Image = None  # denoised, in the units that it came in; None if there was none
 
 
 def denoise(
     image: Image,
     *,
-    sigma: float | Image | None = None,
+    sigma: float | Sequence[float] | Image | None = None,
     mask: Image | None = None,
     voxel_size: Sequence[float] | None = None,
     method: str | Path = "default",
     keep_bias: bool = False,
     threads: int | None = None,
     device: str = "cpu",
+    noise_model: str | float = "auto",
+    strength: float = 1.0,
+    separately: bool = False,
+    phase: Image | None = None,
+    estimator: str | Path = "default",
 ) -> Image:
     """Remove the noise from a magnitude MR image.
 
@@ -44,8 +52,8 @@ def denoise(
     ----------
     image : array or nibabel image
         Shape (x, y), (x, y, z) or (x, y, z, volumes). NaN, infinities and the zeros of a masked background are
-        missing data: they come back as they were.
-    sigma : number, array or nibabel image, optional
+        missing data: they come back as they were. A complex image brings its own `phase`.
+    sigma : number, one number for each volume, array or nibabel image, optional
         Standard deviation of the noise in one real channel, in the image's units. Estimated by default.
     mask : array or nibabel image, optional
         Voxels where it is zero are missing data too.
@@ -57,15 +65,24 @@ def denoise(
     threads : int, optional
         By default as many as the cores that the process may use. The result does not depend on it.
     device : "cpu" or "cuda"
+    noise_model : "auto", "rician", "gaussian" or a number of coils
+        The floor to remove. "gaussian" takes signed images, and neither removes a floor nor clips at zero.
+    strength : number from 0 to 1
+        The share of the noise that is taken out. The floor is removed in full.
+    separately : bool
+        Denoise each volume alone. By default a series is denoised as a whole.
+    phase : array or nibabel image, optional
+        Of the image's shape, in radians or in a scanner's units, whose range is one turn.
+    estimator : "default" or the path of a noise estimator's model file
 
     Returns
     -------
-    An image of the same kind, grid and units, in float32.
+    The magnitude, as an image of the same kind, grid and units, in float32.
 
     Raises
     ------
-    ValueError
-        If the image is not a magnitude image, or an argument does not fit it.
+    InputError
+        If the image is not a magnitude image, is too small to show its noise, or an argument does not fit it.
     """
     return analyse(
         image,
@@ -76,28 +93,55 @@ def denoise(
         keep_bias=keep_bias,
         threads=threads,
         device=device,
+        noise_model=noise_model,
+        strength=strength,
+        separately=separately,
+        phase=phase,
+        estimator=estimator,
     ).image
 
 
-def estimate_noise(image: Image, *, mask: Image | None = None, voxel_size: Sequence[float] | None = None) -> Image:
+def estimate_noise(
+    image: Image,
+    *,
+    mask: Image | None = None,
+    voxel_size: Sequence[float] | None = None,
+    noise_model: str | float = "auto",
+    separately: bool = False,
+    estimator: str | Path = "default",
+) -> Image:
     """Map the standard deviation of the noise in one real channel.
 
     The arguments are those of `denoise`. The map has the image's kind, shape and units. It is zero for a constant
     volume, and at missing voxels it continues the level of the nearest data.
     """
-    return analyse(image, mask=mask, voxel_size=voxel_size, method=None, sigma_map=True).sigma
+    return analyse(
+        image,
+        mask=mask,
+        voxel_size=voxel_size,
+        noise_model=noise_model,
+        separately=separately,
+        estimator=estimator,
+        method=None,
+        sigma_map=True,
+    ).sigma
 
 
 def analyse(
     image: Image,
     *,
-    sigma: float | Image | None = None,
+    sigma: float | Sequence[float] | Image | None = None,
     mask: Image | None = None,
     voxel_size: Sequence[float] | None = None,
     method: str | Path | None = "default",
     keep_bias: bool = False,
     threads: int | None = None,
     device: str = "cpu",
+    noise_model: str | float = "auto",
+    strength: float = 1.0,
+    separately: bool = False,
+    phase: Image | None = None,
+    estimator: str | Path = "default",
     sigma_map: bool = False,
     skip_others: bool = False,
     progress: Progress | None = None,
@@ -109,6 +153,8 @@ def analyse(
     """
     if threads is not None and (not isinstance(threads, numbers.Integral) or threads < 1):
         raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
+    if not isinstance(strength, numbers.Real) or not 0 <= float(strength) <= 1:
+        raise InputError(f"strength must be from 0 to 1, not {strength!r}")
     run = None if method is None else load_method(method, device)
     scan = _as_scan(image)
     if scan.voxels.ndim < 2 or sum(size > 1 for size in scan.voxels.shape[3:]) > 1:
@@ -116,16 +162,28 @@ def analyse(
     if voxel_size is not None:
         scan = replace(scan, voxel_size=_checked_voxel_size(voxel_size, scan.voxels.ndim))
 
-    series = Series(scan, _checked_sigma(sigma, scan), _checked_mask(mask, scan))
-    workers = Workers(threads or usable_cores(), progress)
-    denoised, levels, noise = series.process(run, keep_bias, sigma_map, skip_others, workers)
+    request = Request(
+        run,
+        load_estimator(estimator),
+        _checked_sigma(sigma, scan),
+        _checked_mask(mask, scan),
+        _checked_phase(phase, scan),
+        _coils_of(noise_model),
+        keep_bias,
+        float(strength),
+        separately,
+        sigma_map,
+        skip_others,
+    )
+    pipeline = Pipeline(scan, request)
+    noise = pipeline.run(Workers(threads or usable_cores(), progress))
 
     def like_image(voxels: np.ndarray | None) -> Image | None:
         if voxels is None or not (is_nibabel(image) or isinstance(image, Scan)):
             return voxels
         return like_nibabel(scan.with_voxels(voxels), image) if is_nibabel(image) else scan.with_voxels(voxels)
 
-    return Result(like_image(denoised), noise, like_image(levels))
+    return Result(like_image(pipeline.image), noise, like_image(pipeline.sigma), like_image(pipeline.phase))
 
 
 def _as_scan(image: Image) -> Scan:
@@ -135,7 +193,7 @@ def _as_scan(image: Image) -> Scan:
         raise InputError(f"expected an array or a nibabel image, not a path: pass nibabel.load('{image}')")
     if np.ma.isMaskedArray(image):
         raise InputError("a masked array's mask would be lost: pass its data, and mask=~image.mask")
-    return from_nibabel(image) if is_nibabel(image) else Scan(as_voxels(image))
+    return from_nibabel(image) if is_nibabel(image) else Scan.of(image)
 
 
 def _checked_voxel_size(voxel_size: Sequence[float], axes: int) -> tuple[float, ...]:
@@ -145,14 +203,16 @@ def _checked_voxel_size(voxel_size: Sequence[float], axes: int) -> tuple[float, 
     return (*sizes.tolist(), float(sizes[0]))[:3]
 
 
-def _checked_sigma(sigma: float | Image | None, scan: Scan) -> np.ndarray | None:
+def _checked_sigma(sigma: float | Sequence[float] | Image | None, scan: Scan) -> np.ndarray | None:
     if sigma is None:
         return None
     with blame("sigma"):
         given = _as_scan(sigma)
-        if given.voxels.ndim:
+        if given.voxels.ndim > 1:
             return given.on_grid_of(scan)
-        if not 0 <= given.voxels < np.inf:
+        if given.voxels.ndim and len(given.voxels) != len(scan.labels):
+            raise InputError(f"it has {len(given.voxels)} numbers for {len(scan.labels)} volumes")
+        if not ((given.voxels >= 0) & (given.voxels < np.inf)).all():
             raise InputError(f"it must be finite and not negative, but is {sigma}")
         return given.voxels
 
@@ -165,3 +225,24 @@ def _checked_mask(mask: Image | None, scan: Scan) -> np.ndarray | None:
         if not inside.any():
             raise InputError("it is empty")
         return inside
+
+
+def _checked_phase(phase: Image | None, scan: Scan) -> np.ndarray | None:
+    if phase is None:
+        return scan.phase
+    with blame("phase"):
+        given = _as_scan(phase)
+        if scan.phase is not None or given.phase is not None:
+            raise InputError("a complex image brings its own: give either that, or a magnitude and a real phase")
+        if (angles := given.on_grid_of(scan)).size != scan.voxels.size:
+            raise InputError(f"its shape {given.voxels.shape} is not the image's, {scan.voxels.shape}")
+        return angles.reshape(scan.voxels.shape)
+
+
+def _coils_of(noise_model: str | float) -> float | None:
+    named = {"auto": None, "rician": 1.0, "gaussian": 0.0}
+    if isinstance(noise_model, str) and noise_model.lower() in named:
+        return named[noise_model.lower()]
+    if isinstance(noise_model, numbers.Real) and 1 <= float(noise_model) <= MOST_COILS:
+        return float(noise_model)
+    raise InputError(f"noise_model must be {', '.join(named)} or from 1 to {MOST_COILS} coils, not {noise_model!r}")

@@ -70,3 +70,8 @@ def _background(voxels: np.ndarray, known: np.ndarray) -> np.ndarray:
 def _count_nearby(flags: np.ndarray) -> np.ndarray:
     """Counts over 3×3 pixels of each slice."""
     return sum_neighbours(flags.view(np.uint8), (1, 2))
+
+
+def occupied_planes(valid: np.ndarray) -> list[np.ndarray]:
+    """Along each axis, the indices of the planes that hold a valid voxel."""
+    return [np.flatnonzero(valid.any(others)) for others in ((1, 2), (0, 2), (0, 1))]

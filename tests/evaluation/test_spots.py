@@ -6,7 +6,8 @@ from riciannet.scan import Scan
 
 @pytest.mark.parametrize("share", [0.25, 1])
 def test_a_method_that_scales_the_image_keeps_that_share(head, monkeypatch, share):
-    def scale(volume, noise, keep_bias, out, workers):
+    def scale(series, keep_bias, workers):
+        ((volume, _, out),) = series
         out += share * volume.read(...)[0]
 
     monkeypatch.setattr("riciannet.api.load_method", lambda *_: scale)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -6,8 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from riciannet import denoise
+from riciannet.methods import load_method
 from riciannet.runtime import tiles
+from riciannet.runtime.model_file import Tiling
 from riciannet.runtime.workers import Workers
+
+SMALL = Tiling(overlap=8, voxels=30_000)
 
 
 @given(st.tuples(*[st.integers(1, 45)] * 3))
@@ -16,26 +21,25 @@ def test_tiles_add_up_to_the_whole(half_shape):
 
     def work(region):
         assert all(span.start % 2 == span.stop % 2 == 0 for span in region)
-        return image[region].copy()
+        return image[None, *region].copy()
 
-    with mock.patch.object(tiles, "TILE_VOXELS", 30_000):
-        tiles.run_in_tiles(work, image >= 0, joined := np.zeros_like(image), 8, Workers(2))
+    tiles.run_in_tiles(work, image >= 0, [joined := np.zeros_like(image)], SMALL, Workers(2))
     np.testing.assert_allclose(joined, image, atol=1e-6)
 
 
-def test_empty_tiles_are_skipped(monkeypatch):
-    monkeypatch.setattr(tiles, "TILE_VOXELS", 30_000)
+def test_empty_tiles_are_skipped():
     valid = np.zeros((90, 90, 90), bool)
     valid[0, 0, 0] = True
-    work = mock.Mock(side_effect=lambda region: valid[region].astype(np.float32))
-    tiles.run_in_tiles(work, valid, np.zeros(valid.shape), 8, Workers())
+    work = mock.Mock(side_effect=lambda region: valid[None, *region].astype(np.float32))
+    tiles.run_in_tiles(work, valid, [np.zeros(valid.shape)], SMALL, Workers())
     assert work.call_count == 1
 
 
 @pytest.mark.parametrize("method", ["default", "fast"])
 def test_tiles_leave_no_seams(head, monkeypatch, method):
     whole = denoise(head.noisy, method=method)
-    monkeypatch.setattr(tiles, "TILE_VOXELS", 30_000)
+    loaded = load_method(method)
+    monkeypatch.setattr(loaded, "_tiling", replace(loaded._tiling, voxels=30_000))
     tiled = denoise(head.noisy, method=method, threads=2)
     assert 0 < np.abs(tiled - whole).max() < 0.1 * head.sigma
     assert np.array_equal(tiled, denoise(head.noisy, method=method, threads=1))

@@ -10,7 +10,7 @@ import torch
 
 from riciannet import denoise
 from riciannet.runtime.graph import Graph
-from riciannet.runtime.model_file import SHIPPED, ModelFile
+from riciannet.runtime.model_file import SHIPPED, ModelFile, current_name
 from riciannet.training import loop
 from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.recipe import parse_recipe
@@ -95,7 +95,8 @@ def test_a_shipped_model_survives_the_round_trip(command, arguments, head, tmp_p
     recipe = f'network = "{network}"\nstages = [{stages}]\nphases = [{{ steps = 1, learning_rate = 0 }}]'
     command(*arguments(recipe + "\nsamples = { size = 24 }"), "--init", name)
     again = ModelFile.load(tmp_path / "run/model.rnet", network)
-    np.testing.assert_equal(again.weights, shipped.weights)
+    for key, weight in shipped.weights.items():
+        np.testing.assert_equal(again.weights[current_name(key)], weight)
     assert again.runs[:-1] == shipped.runs and again.credits == shipped.credits
     if name == "default":
         np.testing.assert_allclose(
@@ -114,7 +115,7 @@ def test_the_shipped_graph_computes_what_torch_does(shape):
     with torch.no_grad():
         wanted = network(*map(torch.tensor, inputs.values()))
     for name, result in (("fast", wanted[0]), ("default", wanted[-1])):
-        np.testing.assert_allclose(Graph(model, name)(**inputs)[0], result, atol=1e-4)
+        np.testing.assert_allclose(Graph(model, name)(**inputs)["result"], result, atol=1e-4)
 
 
 def test_continuing_a_model_skips_the_phase_of_the_first_stage(command, arguments, tmp_path):

@@ -3,8 +3,8 @@ import torch
 from scipy import ndimage
 
 from riciannet.training.rng import Rng
-from riciannet.training.synthesis.acquisition import add_lesions
 from riciannet.training.synthesis.anatomy import recast
+from riciannet.training.synthesis.artefacts.signal import add_lesions
 
 
 def test_some_lesions_are_a_single_voxel():

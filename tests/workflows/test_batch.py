@@ -126,7 +126,7 @@ def test_a_loop_of_links_fails_only_itself(batch, scan, tmp_path):
 def test_a_record_of_format_1_is_understood(batch, tmp_path, monkeypatch):
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
     stored = json.loads((tmp_path / "out/volume.npy.riciannet.json").read_text())["RicianNet"]
-    monkeypatch.setattr(provenance, "estimator_digest", lambda: stored["estimator_sha256"])
+    monkeypatch.setattr(provenance, "load_estimator", lambda *_: SimpleNamespace(digest=stored["estimator_sha256"]))
     monkeypatch.setattr(provenance, "load_method", lambda *_: SimpleNamespace(digest=stored["model_sha256"]))
     monkeypatch.setattr(work, "analyse", pytest.fail)
     arguments = tmp_path / "volume.npy", tmp_path / "series.npy", "--sigma", 12

@@ -1,21 +1,18 @@
-"""The denoising methods behind one interface, and the noise estimate that they share."""
+"""The denoising methods, behind one signature."""
 
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-
 from riciannet.errors import InputError
-from riciannet.methods.compact import CompactMethod
+from riciannet.methods.network import NetworkMethod
 from riciannet.methods.paper.network import PaperFilter
 from riciannet.methods.paper.slicewise import SlicewiseMethod
 from riciannet.methods.paper.unlm import unlm
-from riciannet.noise.estimate import Noise
+from riciannet.methods.series import Series
 from riciannet.runtime.graph import DEVICES
-from riciannet.runtime.model_file import ModelFile, find_model
+from riciannet.runtime.model_file import ModelFile, find_model, revision
 from riciannet.runtime.workers import Workers
-from riciannet.volume import Volume
 
 _BASELINES = ("unlm", "bm3d-nide-vst")
 METHODS = ("default", "fast", "paper", *_BASELINES)
@@ -26,8 +23,8 @@ class Method(Protocol):
     def digest(self) -> str | None:
         """That of its model file, if it has one."""
 
-    def __call__(self, volume: Volume, noise: Noise, keep_bias: bool, out: np.ndarray, workers: Workers) -> None:
-        """Add the result, as a share of the volume's peak, to `out`. Its value at missing voxels does not matter."""
+    def __call__(self, series: Series, keep_bias: bool, workers: Workers) -> None:
+        """Add each volume's result to its `out`. Its value at missing voxels does not matter."""
 
 
 def load_method(name: str | Path, device: str = "cpu") -> Method:
@@ -38,9 +35,9 @@ def load_method(name: str | Path, device: str = "cpu") -> Method:
         raise InputError(f"the method '{name}' runs only on the device 'cpu'")
     match name:
         case "default" | "fast":
-            return _load_model(find_model("default"), name, device, ())
+            return _load_model(*revision(find_model("default")), name, device)
         case "paper":
-            return _load_model(find_model("paper"), "default", device, ())
+            return _load_model(*revision(find_model("paper")), "default", device)
         case "unlm":
             return SlicewiseMethod(unlm)
         case "bm3d-nide-vst":
@@ -50,14 +47,14 @@ def load_method(name: str | Path, device: str = "cpu") -> Method:
     path = Path(name)
     if not path.is_file():
         raise InputError(f"the method '{name}' is neither one of {', '.join(METHODS)} nor a model file")
-    status = path.stat()
-    return _load_model(path.resolve(), "default", device, (status.st_mtime_ns, status.st_size, status.st_ino))
+    return _load_model(*revision(path), "default", device)
 
 
 @lru_cache(maxsize=4)
-def _load_model(path: Path, name: str, device: str, revision: tuple[int, ...]) -> Method:
-    """`revision` keeps the cache from serving a file that has since been replaced."""
-    model = ModelFile.load(path, "compact", "paper")
-    if model.network == "compact":
-        return CompactMethod(model, name, device)
-    return SlicewiseMethod(PaperFilter(model, device), model.digest)
+def _load_model(path: Path, _: object, name: str, device: str) -> Method:
+    model = ModelFile.load(path)
+    if name not in model.tilings:
+        raise InputError(f"{path}: holds the {model.network} network, which is no denoiser")
+    if (tiling := model.tilings[name]).axes == 3:
+        return NetworkMethod(model, name, device)
+    return SlicewiseMethod(PaperFilter(model, device), tiling, model.digest)

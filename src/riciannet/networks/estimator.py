@@ -1,7 +1,9 @@
 """The noise estimator: level as a map, correlation and floor, from the image alone.
 
-`Describer` sums up each cell of 8×8×8 voxels on its own, so it runs in tiles. `Judge` then weighs all cells together.
+`Encoder` sums up each cell of 8×8×8 voxels on its own, so it runs in tiles. `Aggregator` then weighs all cells.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +18,14 @@ _QUIETEST = 1e-4  # as a share of the image's peak: less detail than this is non
 _HEADS = 4
 
 
+class Estimate(NamedTuple):
+    log_sigma: Tensor  # (batch, d, h, w): the median of what each cell may have
+    doubt: Tensor  # how far below that its lowest tenth begins
+    log_spectrum: Tensor  # (batch, 3, 4)
+    log_coils: Tensor  # (batch): if the floor is higher than Rician
+    evidence: Tensor  # the log of the odds that it is
+
+
 def _to_blocks(volume: Tensor) -> Tensor:
     """(batch, 1, 8d, 8h, 8w) to (batch, d, h, w, 8 blocks, 64 voxels)."""
     batch, _, depth, height, width = volume.shape
@@ -28,7 +38,14 @@ def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
 
 
-class Describer(nn.Module):
+def _silent(inputs: int, outputs: int) -> nn.Module:
+    """A layer that adds nothing until it is trained, so that weights which lack it still hold."""
+    layer = nn.Linear(inputs, outputs, bias=False)
+    nn.init.zeros_(layer.weight)
+    return layer
+
+
+class Encoder(nn.Module):
     basis: Tensor
 
     def __init__(self, channels: int, bfloat16: bool) -> None:
@@ -42,6 +59,7 @@ class Describer(nn.Module):
         self.block = nn.Sequential(nn.SiLU(), _perceptron(channels, channels, channels))
         self.weigh = nn.Linear(channels, 1)
         self.cell = _perceptron(channels, channels, channels)
+        self.moments = _silent(3, channels)
 
     def forward(self, image: Tensor, valid: Tensor) -> Tensor:
         """Each cell's features, then the log of its amount of detail, then the share of its blocks that hold data.
@@ -50,7 +68,8 @@ class Describer(nn.Module):
         """
         blocks = _to_blocks(image)
         mean = blocks.mean(-1, keepdim=True)
-        coefficients = (blocks - mean) @ self.basis
+        centred = blocks - mean
+        coefficients = centred @ self.basis
         detail = coefficients.abs().mean(-1, keepdim=True) + _QUIETEST
         coefficients = coefficients / detail
         coverage = _to_blocks(valid).mean(-1, keepdim=True)
@@ -61,9 +80,17 @@ class Describer(nn.Module):
         cell_detail = (log_detail * used).sum(-2) / count.clamp(min=1)
         snr = (mean.abs() / detail + 0.1).log()
         extras = torch.cat([(log_detail - cell_detail[..., None]).clamp(-4, 4), snr - 2, coverage - 1], -1)
+        # Noise is symmetric in tissue and skewed by a known amount on a floor. Texture is neither.
+        squares = centred * centred
+        variance = squares.mean(-1, keepdim=True) + _QUIETEST**2
+        skew = (squares * centred).mean(-1, keepdim=True) / (variance * variance.sqrt())
+        kurtosis = (squares * squares).mean(-1, keepdim=True) / (variance * variance)
+        moments = torch.cat(
+            [2 * skew.clamp(-2, 2), 3 * (kurtosis + 0.1).log() - 3, (mean / variance.sqrt()).clamp(-1, 3) - 2], -1
+        )
 
         with torch.autocast(image.device.type, torch.bfloat16, self.autocast):
-            features = self.sizes((coefficients.abs() + 0.1).log()) + self.extras(3 * extras)
+            features = self.sizes((coefficients.abs() + 0.1).log()) + self.extras(3 * extras) + self.moments(moments)
             features = self.block(features + self.shapes(self.signs(coefficients).abs()))
             weight = used.to(features.dtype) * torch.sigmoid(self.weigh(features))
             pooled = (features * weight).sum(-2) / (weight.sum(-2) + 0.01)
@@ -107,7 +134,7 @@ def _weighted_mean(values: Tensor, weight: Tensor, width: float, reach: int) -> 
     return total / count
 
 
-class Judge(nn.Module):
+class Aggregator(nn.Module):
     def __init__(self, channels: int, blocks: int, bfloat16: bool) -> None:
         super().__init__()
         self.autocast = bfloat16
@@ -115,9 +142,12 @@ class Judge(nn.Module):
         self.contexts = nn.ModuleList(_Context(channels) for _ in range(blocks))
         self.level = _perceptron(channels, channels, 4)
         self.kind = _perceptron(blocks * channels, 2 * channels, 3 * BANDS + 1)
+        self.told = _silent(3, channels)
+        self.doubt = _perceptron(channels, channels, 1)
+        self.evidence = _perceptron(blocks * channels, channels, 1)
 
-    def forward(self, cells: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Logs of σ in each cell (batch, d, h, w), of the spectrum (batch, 3, 4) and of the number of coils."""
+    def forward(self, cells: Tensor, coils: Tensor) -> Estimate:
+        """σ is that which holds if there are so many `coils` (batch), or none for a real-valued image."""
         features, detail, share = cells[..., :-2], cells[..., -2:-1], cells[..., -1:]
         typical = (detail * share).sum((1, 2, 3), keepdim=True) / (share.sum((1, 2, 3), keepdim=True) + 1e-6)
         features = features + self.detail((detail - typical).clamp(-5, 5))
@@ -128,21 +158,26 @@ class Judge(nn.Module):
             summaries.append(summary.float())
 
         # Each cell votes for a level. Votes are averaged near by and farther out, and the cell picks a blend.
+        several = coils.clamp(min=1).log()
+        told = torch.stack([(coils < 0.5).float(), several / 2, several.clamp(max=0.5) * 2], -1)
+        features = features + self.told(3 * told)[:, None, None, None]
         offset, near, far, blend = self.level(features).split(1, -1)
         near = _weighted_mean(detail + offset, _confidence(near, share), 0.7, 1)
         far = _weighted_mean(detail + offset, _confidence(far, share), 1.8, 9)
         log_sigma = far + torch.sigmoid(blend) * (near - far)
+        doubt = _weighted_mean(functional.softplus(2 * self.doubt(features) - 2), share + 1e-9, 1.0, 2)
 
-        kind = self.kind(torch.cat(summaries, -1))
+        summary = torch.cat(summaries, -1)
+        kind = self.kind(summary)
         log_spectrum = (BANDS * kind[:, 1:].reshape(-1, 3, BANDS).softmax(-1) + 1e-6).log()
-        return log_sigma[..., 0], log_spectrum, kind[:, 0]
+        return Estimate(log_sigma[..., 0], doubt[..., 0], log_spectrum, kind[:, 0], 2 * self.evidence(summary)[:, 0])
 
 
 class NoiseEstimator(nn.Module):
     def __init__(self, channels: int, blocks: int, bfloat16: bool = False) -> None:
         super().__init__()
-        self.describer = Describer(channels, bfloat16)
-        self.judge = Judge(channels, blocks, bfloat16)
+        self.encoder = Encoder(channels, bfloat16)
+        self.aggregator = Aggregator(channels, blocks, bfloat16)
 
-    def forward(self, image: Tensor, valid: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.judge(self.describer(image, valid))
+    def forward(self, image: Tensor, valid: Tensor, coils: Tensor) -> Estimate:
+        return self.aggregator(self.encoder(image, valid), coils)

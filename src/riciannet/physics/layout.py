@@ -4,7 +4,7 @@ from types import ModuleType
 
 import numpy as np
 
-from riciannet.physics.noise import Array
+from riciannet.physics.noise import Array, separable
 from riciannet.physics.spectrum import BANDS
 
 CELL = 2 * BANDS  # voxels along each side of the cells for which the estimator gives a noise level
@@ -51,6 +51,12 @@ def sum_neighbours(volume: Array, axes: tuple[int, ...]) -> Array:
         target[1:] += source[:-1]
         target[:-1] += source[1:]
     return volume
+
+
+def mean_nearby(image: np.ndarray) -> np.ndarray:
+    """Over 3×3×3 voxels, or as many of them as there are."""
+    counts = [sum_neighbours(np.ones(size, np.float32), (0,)) for size in image.shape]
+    return sum_neighbours(image, (0, 1, 2)) / separable(counts)
 
 
 def block_indices(size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ LARGEST_NOISE = 6.0  # in σ: noise is as good as never larger, so no voxel may 
 
 _TABLE_STEPS_PER_SIGMA = 64
 _TABLE_MAX_SNR = 24
+_KNEE = 4.0
 
 
 def band_gain(frequency: np.ndarray, band: float = 1.0, taper: float = 0.0) -> np.ndarray:
@@ -42,19 +43,64 @@ def correlate(white: Array, gain: np.ndarray, xp: ModuleType = np) -> Array:
     return xp.fft.irfftn(spectrum, tuple(white.shape), tuple(range(white.ndim)))
 
 
-def magnitude(clean: Array, sigma: Array, coils: int, draw_channel: Callable[[], Array]) -> Array:
-    """The noisy magnitude of `clean`. `draw_channel` returns fresh noise of unit variance."""
-    power = (clean + sigma * draw_channel()) ** 2
+def acquire(
+    clean: Array, sigma: Array, coils: int, gain: np.ndarray | None, white: Callable[[Any], Array], xp: ModuleType = np
+) -> tuple[Array, Array]:
+    """The noisy magnitude of `clean`, and the noise of the channel that holds the signal, in units of σ.
+
+    `white` draws noise of unit variance in a given shape, and `gain` filters it. No coils give the real part.
+    """
+
+    def draw_channel() -> Array:
+        return white(clean.shape) if gain is None else correlate(white(clean.shape), gain, xp)
+
+    first = draw_channel()
+    if not coils:
+        return clean + sigma * first, first
+    power = (clean + sigma * first) ** 2
     for _ in range(2 * coils - 1):
         power += (sigma * draw_channel()) ** 2
-    return power**0.5
+    return power**0.5, first
 
 
-def expected_magnitude(clean: Array, sigma: Array, coils: int, xp: ModuleType = np) -> Array:
-    """The mean of `magnitude`: the signal on top of its noise floor."""
+def expected_magnitude(clean: Array, sigma: Array, coils: float, xp: ModuleType = np) -> Array:
+    """The mean of what `acquire` gives: the signal on top of its noise floor."""
+    if not coils:
+        return clean
     row = xp.asarray(xp.clip(clean / sigma, 0, _TABLE_MAX_SNR) * _TABLE_STEPS_PER_SIGMA + 0.5, dtype=xp.int64)
-    variance = xp.asarray(_magnitude_variance(coils), device=clean.device)[row]
+    variance = xp.asarray(_magnitude_variance(round(coils)), device=clean.device)[row]
     return (clean**2 + (2 * coils - variance) * sigma**2) ** 0.5
+
+
+def variance_at(expected: np.ndarray, coils: float) -> np.ndarray:
+    """The variance of a magnitude whose mean is `expected`, at σ = 1."""
+    if not coils:
+        return np.ones_like(expected)
+    row = np.clip(expected, 0, _TABLE_MAX_SNR) * _TABLE_STEPS_PER_SIGMA + 0.5
+    return _variance_by_mean(round(coils))[row.astype(np.intp)]
+
+
+def remove_floor(expected: np.ndarray, coils: float) -> np.ndarray:
+    """The signal whose magnitude has this mean at σ = 1.
+
+    The exact inverse is infinitely steep at the floor, where it would turn the least error in air into speckle.
+    """
+    if not coils:
+        return expected
+    power = (expected.clip(0) ** 2 + variance_at(expected, coils) - np.float32(2 * coils)).clip(0)
+    return np.sqrt(power) * -np.expm1(power * np.float32(-_KNEE / coils**0.5))
+
+
+def lift(image: np.ndarray, sigma: np.ndarray | float, snr: float) -> np.float32:
+    """The offset that takes a signed image so far above any floor that a method for magnitudes suits it."""
+    return np.float32(snr * np.mean(sigma) - min(np.quantile(image[..., ::3, ::3], 0.001), 0))
+
+
+@cache
+def _variance_by_mean(coils: int) -> np.ndarray:
+    variance = _magnitude_variance(coils)
+    steps = np.arange(len(variance)) / _TABLE_STEPS_PER_SIGMA
+    return np.interp(steps, np.sqrt(steps**2 + 2 * coils - variance), variance).astype(np.float32)
 
 
 @cache

@@ -1,6 +1,7 @@
 """Adding seeded noise to a clean image."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -33,17 +34,13 @@ def add_noise(
     shape = clean.shape[:3]
     gains = [noise.band_gain(np.fft.fftfreq(size), part) for size, part in zip(shape, band, strict=False)]
     gain = noise.separable(gains) if min(band) < 1 else None
-
-    def draw_channel() -> np.ndarray:
-        white = random.standard_normal(shape, np.float32)
-        return white if gain is None else noise.correlate(white, gain)
-
+    white = partial(random.standard_normal, dtype=np.float32)
     noisy = np.empty_like(clean, np.float32)
     for index in np.ndindex(clean.shape[3:]):
         level = np.asarray(sigma)[(..., *index)] if np.ndim(sigma) > 3 else sigma
         # float64, because the squares of large or small units leave float32's range
         signal = clean[(..., *index)].astype(np.float64)
-        noisy[(..., *index)] = noise.magnitude(signal, np.asarray(level, np.float64), coils, draw_channel)
+        noisy[(..., *index)] = noise.acquire(signal, np.asarray(level, np.float64), coils, gain, white)[0]
     return noisy
 
 

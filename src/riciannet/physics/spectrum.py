@@ -40,3 +40,8 @@ def neighbour_correlation(spectrum: np.ndarray) -> np.ndarray:
     """The correlation of adjacent voxels along each axis. The DCT diagonalises the sum of squared differences."""
     eigenvalues = 2 - 2 * np.cos(np.pi * np.arange(BANDS) / BANDS)
     return 1 - spectrum @ eigenvalues / (2 * (BANDS - 1))
+
+
+def independent_share(spectrum: np.ndarray) -> float:
+    """The share of a patch's voxels that count as independent. A lone slice has no neighbours to share with."""
+    return float(np.prod([1 / np.mean(row**2) for row in spectrum if not np.array_equal(row, LONE_SLICE)]))

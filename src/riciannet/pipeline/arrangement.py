@@ -40,6 +40,11 @@ class Arrangement:
         )
 
     def view(self, array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:
-        """A writable view of the volume at `index` of the axes past the third. An array without those serves all."""
-        volume = np.atleast_3d(array[(slice(None),) * 3 + index] if array.ndim > 3 else array)
-        return volume[tuple(slice(None, None, direction) for direction in self.directions)].transpose(self.axes)
+        """`volume_at`, arranged."""
+        mirrored = tuple(slice(None, None, direction) for direction in self.directions)
+        return volume_at(array, index)[mirrored].transpose(self.axes)
+
+
+def volume_at(array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:
+    """A writable view of the volume at `index` of the axes past the third. An array without those serves all."""
+    return np.atleast_3d(array[(slice(None),) * 3 + index] if array.ndim > 3 else array)

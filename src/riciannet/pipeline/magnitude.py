@@ -6,19 +6,20 @@ from riciannet.errors import NotMagnitudeError
 
 _NEGATIVE_SHARE = 0.05
 _BINS = 20
+_FEWEST_LEVELS = 64  # phase is never stored more coarsely, and with few levels noise alone jumps from end to end
 _SAMPLE_VOXELS = 2**19
 
 
-def require_magnitude(voxels: np.ndarray, mask: np.ndarray | None) -> None:
-    """Refuse a volume (slices first) that is signed or wrapped."""
+def require_magnitude(voxels: np.ndarray, mask: np.ndarray | None, signed: bool = False) -> None:
+    """Refuse a volume (slices first) that is wrapped, or signed when it is not said to be."""
     known = np.isfinite(voxels) if mask is None else np.isfinite(voxels) & mask
-    if (negative := (voxels < 0) & known).any():
+    if not signed and (negative := (voxels < 0) & known).any():
         below = -voxels.sum(where=negative, dtype=np.float64)
         share = below / (voxels.sum(where=known, dtype=np.float64) + 2 * below)
         if share > _NEGATIVE_SHARE:
             raise NotMagnitudeError(
                 f"not a magnitude image: negative values hold {share:.0%} of its absolute sum, "
-                "as in a phase, real-part, difference or z-scored image"
+                "as in a phase, real-part, difference or z-scored image; the Gaussian noise model takes signed images"
             )
     if _wraps(voxels[:: max(1, voxels.size // _SAMPLE_VOXELS)]):
         raise NotMagnitudeError("not a magnitude image: its values wrap around from highest to lowest, as phase does")
@@ -28,7 +29,7 @@ def _wraps(slices: np.ndarray) -> bool:
     """Phase is circular: both ends of its range are about equally common, and they lie side by side."""
     known = np.isfinite(slices) & (slices != 0)
     values = slices[known].astype(np.float64)
-    if not values.size or values.min() == values.max():
+    if len(np.unique(values[:: 1 + values.size // 20_000])) < _FEWEST_LEVELS:
         return False
     low, high = values.min(), values.max()
     # A saturated or two-level image heaps its voxels at the very ends.

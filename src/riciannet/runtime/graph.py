@@ -46,5 +46,8 @@ class Graph:
         if device == "cuda" and _CUDA not in self._session.get_providers():  # it falls back without an error
             raise InputError(_NO_CUDA)
 
-    def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:
-        return list(self._session.run(None, inputs))
+    def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        """The outputs by name. Inputs that the graph does not take are left out."""
+        taken = {entry.name: inputs[entry.name] for entry in self._session.get_inputs()}
+        names = [entry.name for entry in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, taken), strict=True))

@@ -1,28 +1,27 @@
 """Running a network over a volume in overlapping tiles, which are blended so that no seam shows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 
 import numpy as np
 
+from riciannet.runtime.model_file import Tiling
 from riciannet.runtime.workers import Workers
 
 Region = tuple[slice, ...]
-
-TILE_VOXELS = 380_000  # about 180 MB a thread for the default model
 
 
 def run_in_tiles(
     work: Callable[[Region], np.ndarray],
     valid: np.ndarray,
-    out: np.ndarray,
-    overlap: int,
+    outs: Sequence[np.ndarray],
+    tiling: Tiling,
     workers: Workers,
-    most: int | None = None,
 ) -> None:
-    """Add `work`'s results for tiles of at `most` so many voxels to `out`. Those without a valid voxel are skipped."""
-    counts = _counts(valid.shape, overlap, most or TILE_VOXELS)
+    """Add `work`'s results, one for each of `outs`, to these. Tiles without a valid voxel are skipped."""
+    overlap = tiling.overlap
+    counts = _counts(valid.shape, overlap, tiling.voxels)
     spans = [_spans(size, count, overlap) for size, count in zip(valid.shape, counts, strict=True)]
     regions = [region for region in product(*spans) if valid[region].any()]
     rise = _rise(overlap)
@@ -30,7 +29,7 @@ def run_in_tiles(
     def weighted(region: Region) -> np.ndarray:
         tile = work(region)
         for axis, span in enumerate(region):
-            planes = np.moveaxis(tile, axis, -1)
+            planes = np.moveaxis(tile, axis + 1, -1)
             if span.start > 0:
                 planes[..., :overlap] *= rise
             if span.stop < valid.shape[axis]:
@@ -38,7 +37,8 @@ def run_in_tiles(
         return tile
 
     for region, tile in zip(regions, workers.map(weighted, regions), strict=True):
-        out[region] += tile
+        for out, result in zip(outs, tile, strict=True):
+            out[region] += result
 
 
 def _counts(shape: tuple[int, ...], overlap: int, most: int) -> list[int]:

@@ -1,6 +1,7 @@
 """Threads, and the progress of their work."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,8 +14,9 @@ Progress = Callable[[float], object]  # is told each further share of the work t
 
 
 def usable_cores() -> int:
-    """Those that this process's affinity and CPU quota allow, which on a shared node are fewer than it has."""
-    return int(joblib.cpu_count())
+    """Those that this process's affinity, CPU quota and scheduler allow: on a shared node, fewer than it has."""
+    limits = (os.environ.get(name, "").split(",")[0].strip() for name in ("OMP_NUM_THREADS", "NSLOTS"))
+    return min([int(joblib.cpu_count()), *(int(limit) for limit in limits if limit.isdecimal() and int(limit))])
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Workers:
         if self.progress and self.share * share:
             self.progress(self.share * share)
 
-    def map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+    def map(self, work: Callable[[Item], Value], items: Collection[Item]) -> Iterator[Value]:
         """Yield the values in order. After an error or an interrupt, no further item starts."""
         with ThreadPoolExecutor(self.threads) as pool:
             for value in pool.map(work, items) if min(self.threads, len(items)) > 1 else map(work, items):

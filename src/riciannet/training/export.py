@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from riciannet.errors import InputError
-from riciannet.runtime.model_file import ModelFile
+from riciannet.runtime.model_file import ModelFile, current_name
 from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.recipe import Recipe, parse_recipe
 from riciannet.training.tasks import build_task
@@ -29,11 +29,12 @@ def export_model(state: Checkpoint, path: Path) -> None:
     graphs, parameters = {}, {}
     for name, graph in task.graphs().items():
         graphs[name], parameters[name] = _trace(task.network, graph)
+    tilings = {name: graph.tiling for name, graph in task.graphs().items() if graph.tiling}
     run = {"recipe": state.recipe, "steps": state.step, "minutes": round(state.seconds / 60, 1), "images": state.images}
     runs = [*state.earlier_runs, run]
     credits = list(dict.fromkeys(credit for run in runs for credit in run["recipe"]["credits"]))
     arrays = {name: tensor.numpy() for name, tensor in weights.items()}
-    ModelFile(recipe.network, runs, credits, arrays, graphs, parameters).save(path)
+    ModelFile(recipe.network, runs, credits, arrays, graphs, parameters, tilings).save(path)
 
 
 def continue_model(path: Path, recipe: Recipe) -> Checkpoint:
@@ -48,7 +49,8 @@ def continue_model(path: Path, recipe: Recipe) -> Checkpoint:
         raise InputError(f"{path}: the recipe's 'stages' must be this model's: {model.runs[-1]['recipe']['stages']}")
     torch.manual_seed(recipe.seed)
     weights = build_task(recipe).network.state_dict()
-    weights |= {name: torch.from_numpy(array) for name, array in model.weights.items() if name in weights}
+    stored = {current_name(name): torch.from_numpy(array) for name, array in model.weights.items()}
+    weights |= {name: stored[name] for name in weights if name in stored}
     whole = (number for number, phase in enumerate(recipe.phases) if phase.stages in (0, len(recipe.stages)))
     return Checkpoint(weights=weights, phase=next(whole, 0), earlier_runs=model.runs)
 

@@ -33,6 +33,7 @@ class Samples:
     highest_noise: float = _between(1e-6, 1, default=0.3)
     scan_share: float = _between(0, 1, default=0.35)
     recast_share: float = _between(0, 1, default=0.0)  # of the patches from scans
+    hard_share: float = _between(0, 0.3, default=0.0)  # each of test objects, porous tissue and coarse voxels
     size: int = _between(16, 256, default=32)
     reuse: int = _between(1, 16, default=1)
     held_out_slices: list[int] = field(default_factory=list)  # the first and the last; for the paper's network

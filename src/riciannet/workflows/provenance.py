@@ -13,7 +13,7 @@ from typing import Any
 from riciannet import __version__
 from riciannet.io import source_files, split_suffix
 from riciannet.methods import load_method
-from riciannet.noise.estimate import estimator_digest
+from riciannet.noise.estimator import load_estimator
 from riciannet.workflows.jobs import Job, Outcome, Settings
 from riciannet.workflows.names import follow, relative_path
 from riciannet.workflows.pieces import Piece
@@ -46,7 +46,7 @@ def describe_requests(pieces: Sequence[Piece], is_joined: bool) -> dict[Job, dic
     shared = {
         "series_sha256": _digest_of(inputs) if is_joined else None,
         "model_sha256": settings.method and load_method(settings.method, settings.device).digest,
-        "estimator_sha256": estimator_digest(),
+        "estimator_sha256": load_estimator().digest,
     }
     described = _describe(settings)
     return {

@@ -15,7 +15,7 @@ class PaperFilter:
         self._highest_snr = _MARGIN / model.runs[-1]["recipe"]["samples"]["lowest_noise"]
 
     def __call__(self, snr: np.ndarray) -> np.ndarray:
-        signal = self._graph(image=snr[None, None])[0][0, 0]
+        signal = self._graph(image=snr[None, None])["result"][0, 0]
         if snr.max() <= self._highest_snr:
             return signal
         from scipy.ndimage import maximum_filter  # slow to import

@@ -7,9 +7,12 @@ import numpy as np
 
 from riciannet.errors import InputError, blame
 from riciannet.methods import Method
-from riciannet.noise.estimate import Noise, find_noise
+from riciannet.methods.series import Member
+from riciannet.noise import estimate
+from riciannet.noise.description import Noise
+from riciannet.noise.estimator import load_estimator
 from riciannet.physics.tissue import find_tissue
-from riciannet.pipeline.series import denoise_volume
+from riciannet.pipeline.restore import restore
 from riciannet.runtime.workers import Workers
 from riciannet.training.fine_tuning.alignment import align, find_changes
 from riciannet.training.fine_tuning.lab_scans import LabScan
@@ -32,7 +35,9 @@ class Pair:
 
     def denoised(self, method: Method, keep_bias: bool, workers: Workers) -> np.ndarray:
         out = np.zeros_like(self.noisy)
-        denoise_volume(method, self.volume, self.noise, keep_bias, out, workers)
+        member = Member(self.volume, self.noise, out)
+        method([member], keep_bias, workers)
+        restore(member, keep_bias)
         return np.where(self.volume.valid, out / self.volume.peak, self.noisy)
 
     def error(self, image: np.ndarray) -> float:
@@ -52,7 +57,9 @@ def pair_up(scan: LabScan, workers: Workers) -> Iterator[Pair]:
             noisy = volume.read(...)[0]
             tissue = find_tissue(noisy, volume.valid)
             aligned = [align(reference.read(...)[0], noisy, tissue) for reference in references]
-            noise = find_noise(volume, None, workers)
+            if (found := estimate([volume], None, load_estimator(), workers)) is None:
+                raise InputError("too few of its voxels lie together to tell noise from detail")
+            noise = found[0][0]
             if min(np.std((one - noisy)[tissue]) for one in aligned) < 0.2 * np.median(noise.levels):
                 raise InputError("two of its volumes hold the same noise, so they are copies and not repeats")
             target = np.mean(aligned, 0)

@@ -6,15 +6,15 @@ import numpy as np
 import torch
 
 from riciannet.methods import Method
-from riciannet.methods.compact import THICKEST
-from riciannet.noise.estimate import SIGMA_RANGE
+from riciannet.methods.network import THICKEST
 from riciannet.physics.noise import expected_magnitude
 from riciannet.runtime.workers import Workers
 from riciannet.training.fine_tuning.lab_scans import LabScan
 from riciannet.training.fine_tuning.pairs import pair_up
 from riciannet.training.recipe import Samples
 from riciannet.training.rng import Rng
-from riciannet.training.synthesis.acquisition import Sample, add_lesions
+from riciannet.training.synthesis.acquisition import Sample
+from riciannet.training.synthesis.artefacts.signal import add_lesions
 from riciannet.training.synthesis.batches import mirror
 
 
@@ -30,11 +30,11 @@ class Repeats:
         samples = []
         for pair in pair_up(scan, workers):
             noise, signal = pair.noise, pair.denoised(teacher, False, workers)
-            sigma = noise.sigma(tuple(slice(0, size) for size in signal.shape)).clip(*SIGMA_RANGE)
-            expected = expected_magnitude(signal, sigma, round(noise.coils))
+            sigma = noise.sigma(tuple(slice(0, size) for size in signal.shape))
+            expected = expected_magnitude(signal, sigma, noise.coils)
             target = np.where(pair.trusted, pair.target, expected)
             images = pair.noisy, pair.volume.valid, target - expected + signal, target, sigma
-            numbers = noise.spectrum, noise.coils, min(scan.thickness, THICKEST)
+            numbers = noise.spectrum, noise.coils or 1, min(scan.thickness, THICKEST)
             samples.append(
                 Sample(
                     *(torch.from_numpy(image if image.dtype == bool else np.float32(image))[None] for image in images),

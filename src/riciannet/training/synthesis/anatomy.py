@@ -35,6 +35,7 @@ class Patch:
     clean: Tensor  # (depth, height, width); the whole image peaks near 1
     thickness: float  # of a slice, in pixels
     own_noise: float
+    usual_noise: tuple[float, float] = 0.012, 0.13
 
 
 class Anatomy:
@@ -43,25 +44,47 @@ class Anatomy:
         self.labels = [_Source(image, rng) for image in images if image.is_labels]
         self.scans = [_Source(image, rng) for image in images if not image.is_labels]
         self.shapes = [_Source(_random_shapes(rng, curved), rng) for curved in (False, True, True)]
+        self.pores = [_Source(_random_pores(rng), rng) for _ in range(6 if settings.hard_share else 0)]
 
     def draw(self, shape: tuple[int, ...], thickness: float) -> Patch:
         """A patch with tissue at its centre. A thick-slice scan brings its own `thickness`."""
+        rng, hard = self.rng, self.settings.hard_share
+        if rng.bernoulli(hard):
+            patch = Patch(_test_object(shape, thickness, rng), thickness, 0.0, (0.0007, 0.02))
+        else:
+            patch = self._draw_body(shape, thickness, coarse=rng.bernoulli(hard * (4 if shape[-1] <= 32 else 1)))
+        return self._make_porous(patch) if rng.bernoulli(hard * 0.6) else patch
+
+    def _make_porous(self, patch: Patch) -> Patch:
+        """Structure as fine as the voxels, as in trabecular bone or lung, looks much like noise."""
+        rng, shape = self.rng, patch.clean.shape
+        steps = rng.log_uniform(1, 3) * np.array([min(patch.thickness, 2), 1, 1])
+        palette = rng.tensor(rng.permutation([1, rng.uniform(0, 0.7) * rng.bernoulli(0.6)]))
+        pores = rng.pick(self.pores).cut(shape, steps, rng.permutation(3), 0.0, palette)
+        if rng.bernoulli(0.5):
+            pores = 1 + (pores - 1) * (4 * rng.field(shape, 30, patch.thickness) + 2).clamp(0, 1)
+        return Patch((patch.clean * pores).abs(), patch.thickness, patch.own_noise, (0.008, 0.08))
+
+    def _draw_body(self, shape: tuple[int, ...], thickness: float, coarse: bool) -> Patch:
         rng = self.rng
+        zoom = rng.log_uniform(1.5, max(240 / shape[-1], 2)) if coarse else 1.0
         if rng.bernoulli(_SHAPES_SHARE):
-            return self._from_labels(rng.pick(self.shapes), shape, thickness, typical=False)
+            return self._from_labels(rng.pick(self.shapes), shape, thickness, zoom, typical=False)
         scans = [scan for scan in self.scans if thickness > 1 or not scan.is_thick or rng.bernoulli(0.25)]
         if self.scans and (not self.labels or rng.bernoulli(self.settings.scan_share)):
-            return self._from_scan(rng.pick(scans or self.scans), shape, thickness)
-        return self._from_labels(rng.pick(self.labels), shape, thickness, typical=rng.bernoulli(0.65))
+            return self._from_scan(rng.pick(scans or self.scans), shape, thickness, zoom)
+        return self._from_labels(rng.pick(self.labels), shape, thickness, zoom, typical=rng.bernoulli(0.65))
 
-    def _from_labels(self, source: "_Source", shape: tuple[int, ...], thickness: float, typical: bool) -> Patch:
+    def _from_labels(
+        self, source: "_Source", shape: tuple[int, ...], thickness: float, zoom: float, typical: bool
+    ) -> Patch:
         rng = self.rng
         brightness = rng.uniform(0.03, 1, 256)
         if typical:
             brightness[:12] = rng.pick(_CONTRASTS) * np.exp(rng.normal(0, 0.15, 12))
         brightness[0] *= rng.bernoulli(0.3)
         palette = rng.tensor(brightness)
-        step = rng.log_uniform(1.4, 2.8) if rng.bernoulli(0.85) else rng.log_uniform(2.8, 6)
+        step = zoom * rng.log_uniform(1.4, 2.8) if zoom > 1 or rng.bernoulli(0.85) else rng.log_uniform(2.8, 6)
         blur = rng.uniform(0, 0.6) * rng.bernoulli(0.7)
         clean = source.cut(shape, step * np.array([thickness, 1, 1]), rng.permutation(3), blur, palette).abs()
         if rng.bernoulli(0.6):  # tissue is not flat, and each kind has its own amount of texture
@@ -69,9 +92,9 @@ class Anatomy:
             clean = clean * (1 + amount * rng.field(shape, rng.log_uniform(2.5, 10), thickness))
         return Patch(self._shade(clean, thickness), thickness, 0.0)
 
-    def _from_scan(self, source: "_Source", shape: tuple[int, ...], thickness: float) -> Patch:
+    def _from_scan(self, source: "_Source", shape: tuple[int, ...], thickness: float, zoom: float) -> Patch:
         rng = self.rng
-        step = 1.0 if rng.bernoulli(0.35) else rng.log_uniform(0.9, 2.2)
+        step = zoom if zoom > 1 or rng.bernoulli(0.35) else rng.log_uniform(0.9, 2.2)
         if source.is_thick:
             order, steps = np.array([0, *1 + rng.permutation(2)]), np.array([1, step, step])
             thickness = max(source.thickness / step, 1)
@@ -109,10 +132,10 @@ class _Source:
         """Resample a random place to `shape`, `steps` source voxels apart, taking the source's axes in `order`."""
         rng = self.rng
         centre = rng.pick(self.centres)
-        ringing = rng.bernoulli(0.3)
+        ringing, aliased = rng.bernoulli(0.3), steps[-1] > 4 and rng.bernoulli(0.4)
         region, matrices = [slice(None)] * 3, []
         for size, step, axis in zip(shape, steps, order, strict=True):
-            stride = max(1, round(step / 2.5))  # a few source voxels to each new one are enough
+            stride = max(1, round(step / (1 if aliased else 2.5)))  # a few source voxels to each new one are enough
             extent = self.voxels.shape[axis]
             length = min(int(size * step) + (0 if step == 1 else 4), extent)
             start = int(np.clip(centre[axis] - length // 2, 0, extent - length))
@@ -164,3 +187,29 @@ def _random_shapes(rng: Rng, curved: bool, size: int = 160) -> TrainingImage:
             corner, extent = rng.integers(0, size - 20, 3), rng.integers(4, 400 // (label + 2), 3)
             labels[tuple(map(slice, corner, corner + extent))] = label
     return TrainingImage("shapes", labels, (1, 1, 1))
+
+
+def _random_pores(rng: Rng, size: int = 128) -> TrainingImage:
+    """Two labels: grains, or thin walls."""
+    field = rng.field((size,) * 3, rng.uniform(0.8, 3)).cpu().numpy()
+    solid = field < rng.uniform(0, 1.1) if rng.bernoulli(0.7) else np.abs(field) < rng.uniform(0.3, 0.7)
+    return TrainingImage("pores", solid.astype(np.uint8), (1, 1, 1))
+
+
+def _test_object(shape: tuple[int, ...], thickness: float, rng: Rng) -> Tensor:
+    """A bottle or a box of liquid near surface coils. At its high SNR, shading and ringing dwarf the noise."""
+    fine = shape[0], 2 * shape[1], 2 * shape[2]
+    z, y, x = (rng.tensor(axis - axis.mean()) for axis in np.ogrid[tuple(map(slice, fine))])
+    radius, angle = shape[1] * rng.uniform(0.5, 1.3), rng.uniform(0, np.pi) * rng.pick([0.03, 1])
+    y, x = (axis + radius * rng.normal(0, 0.25) + z * rng.normal(0, 0.2) for axis in (y, x))
+    along, across = y * np.cos(angle) + x * np.sin(angle), (x * np.cos(angle) - y * np.sin(angle)) * rng.uniform(1, 1.3)
+    height = 2 * thickness * z * rng.pick([0, rng.uniform(0, 1)])
+    distance = along.abs().maximum(across.abs()) if rng.bernoulli(0.3) else (along**2 + across**2 + height**2).sqrt()
+    inside = ((radius - distance) / rng.log_uniform(0.7, 2.5) + 0.5).clamp(0, 1)
+    ringing = rng.bernoulli(0.85)
+    matrices = [
+        rng.tensor(_resampler(length, size, length / size, 0.0, ringing))
+        for length, size in zip(fine, shape, strict=True)
+    ]
+    shading = torch.exp(rng.uniform(0, 0.7) * rng.field(shape, rng.log_uniform(40, 150), thickness))
+    return transform_axes(inside, matrices).abs() * shading / shading.max()

@@ -5,12 +5,11 @@ import torch
 from riciannet.training.images import TrainingImage
 from riciannet.training.recipe import Samples
 from riciannet.training.rng import Rng
-from riciannet.training.synthesis.acquisition import Sample, acquire
+from riciannet.training.synthesis.acquisition import Artefact, Sample, acquire
 from riciannet.training.synthesis.anatomy import Anatomy
 
 Shapes = list[tuple[float, tuple[int, int, int]]]  # each with its share of the batches
 
-_COMMON_NOISE = 0.012, 0.13
 _ROUND = 8  # batches that are drawn together, and then reused in turn
 
 
@@ -18,9 +17,15 @@ class Batches:
     """The batch of a step depends only on the seed and the step, so a resumed run sees what an unbroken one would."""
 
     def __init__(
-        self, images: list[TrainingImage], settings: Samples, shapes: Shapes, seed: tuple[int, int], device: str
+        self,
+        images: list[TrainingImage],
+        settings: Samples,
+        shapes: Shapes,
+        artefacts: list[Artefact],
+        seed: tuple[int, int],
+        device: str,
     ):
-        self.settings, self.shapes, self.seed = settings, shapes, seed
+        self.settings, self.shapes, self.artefacts, self.seed = settings, shapes, artefacts, seed
         self.rng = Rng(seed[0], device)
         self.anatomy = Anatomy(images, settings, self.rng)
         self._drawn: dict[int, tuple[tuple[int, int], Sample]] = {}
@@ -42,8 +47,8 @@ class Batches:
         rng, low, high = self.rng, self.settings.lowest_noise, self.settings.highest_noise
         thick = rng.bernoulli(0.8 if 1 < shape[0] < shape[1] / 2 else 0.5 if shape[0] == 1 else 0.1)
         patch = self.anatomy.draw(shape, rng.log_uniform(1.3, 8 if shape[0] <= 16 else 3) if thick else 1.0)
-        common = min(max(rng.log_uniform(*_COMMON_NOISE), low), high)
-        sample = acquire(patch, common if rng.bernoulli(0.6) else rng.log_uniform(low, high), rng)
+        common = min(max(rng.log_uniform(*patch.usual_noise), low), high)
+        sample = acquire(patch, common if rng.bernoulli(0.6) else rng.log_uniform(low, high), self.artefacts, rng)
         if shape[0] == 1 or rng.bernoulli(0.12):  # an array without a voxel size counts as isotropic
             return sample._replace(thickness=torch.ones_like(sample.thickness))
         return sample

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from riciannet.errors import InputError
-from riciannet.physics.noise import magnitude
+from riciannet.physics.noise import acquire
 from riciannet.training.images import TrainingImage
 from riciannet.training.recipe import Samples
 from riciannet.training.rng import Rng
@@ -31,7 +31,7 @@ class SliceBatches:
         signal = torch.stack([self._patch() for _ in range(size)])[:, None]
         levels = rng.uniform(settings.lowest_noise, settings.highest_noise, size)
         sigma = rng.tensor(levels).view(-1, 1, 1, 1)
-        noisy = magnitude(signal, sigma, 1, lambda: rng.white(signal.shape))
+        noisy = acquire(signal, sigma, 1, None, rng.white, torch)[0]
         unused = torch.empty(0)
         return Sample(noisy, unused, signal, unused, sigma, unused, unused, unused)
 

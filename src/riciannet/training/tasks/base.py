@@ -7,10 +7,12 @@ from typing import Any, Protocol
 
 from torch import Tensor, nn
 
+from riciannet.runtime.model_file import Tiling
 from riciannet.training.images import TrainingImage
 from riciannet.training.recipe import Samples
 from riciannet.training.rng import Rng
 from riciannet.training.synthesis.acquisition import Sample
+from riciannet.training.synthesis.artefacts import list_artefacts
 from riciannet.training.synthesis.batches import Batches, Shapes
 
 DECIBELS = 4.343  # in one unit of the natural logarithm of a power
@@ -29,18 +31,20 @@ class GraphSpec:
     inputs: dict[str, Tensor]  # examples
     outputs: list[str]
     free_axes: tuple[int, ...]  # along which the images among the inputs take any size
+    tiling: Tiling | None = None  # if it denoises
 
 
 class Task(nn.Module, ABC):
     score_name = "gain (dB)"
     gradient_limit = 2.0
+    misleading = False  # see `list_artefacts`
     network: Any
     shapes: Shapes
 
     def batches(
         self, images: list[TrainingImage], settings: Samples, seed: tuple[int, int], device: str
     ) -> BatchSource:
-        return Batches(images, settings, self.shapes, seed, device)
+        return Batches(images, settings, self.shapes, list_artefacts(self.misleading), seed, device)
 
     def start_phase(self, stages: int) -> None:
         """From now on, train the first `stages` of the network."""

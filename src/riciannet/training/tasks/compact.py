@@ -5,6 +5,7 @@ from torch import Tensor
 
 from riciannet.networks.compact import CompactNetwork
 from riciannet.physics.layout import pad_to_even
+from riciannet.runtime.model_file import Tiling
 from riciannet.training.recipe import Recipe
 from riciannet.training.rng import Rng
 from riciannet.training.synthesis.acquisition import Sample
@@ -57,8 +58,12 @@ class CompactTask(Task):
         inputs = {"image": volume, "missing": volume < 0, "sigma": volume + 0, "spectrum": torch.ones(1, 3, 4)}
         inputs |= {name: torch.ones(1) for name in ("coils", "thickness", "keep_bias")}
         return {
-            "fast": GraphSpec(lambda *given: self.network(*given, 1)[-1], inputs, ["result"], (2, 3, 4)),
-            "default": GraphSpec(lambda *given: self.network(*given)[-1], inputs, ["result"], (2, 3, 4)),
+            "fast": GraphSpec(
+                lambda *given: self.network(*given, 1)[-1], inputs, ["result"], (2, 3, 4), Tiling(8, 380_000)
+            ),
+            "default": GraphSpec(
+                lambda *given: self.network(*given)[-1], inputs, ["result"], (2, 3, 4), Tiling(12, 380_000)
+            ),
         }
 
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from riciannet.networks.paper import FeatureSubnetwork, PaperNetwork, PixelSubnetwork
+from riciannet.runtime.model_file import Tiling
 from riciannet.training.images import TrainingImage
 from riciannet.training.recipe import Recipe, Samples, Stage
 from riciannet.training.rng import Rng
@@ -33,7 +34,11 @@ class PaperTask(Task):
         return loss, DECIBELS * (of_noisy / loss.detach()).log()
 
     def graphs(self) -> dict[str, GraphSpec]:
-        return {"default": GraphSpec(self.network, {"image": torch.ones(1, 1, 12, 14)}, ["result"], (2, 3))}
+        return {
+            "default": GraphSpec(
+                self.network, {"image": torch.ones(1, 1, 12, 14)}, ["result"], (2, 3), Tiling(32, 2**16, 2)
+            )
+        }
 
 
 def _subnetwork(stage: Stage) -> nn.Module:

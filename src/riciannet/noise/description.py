@@ -1,0 +1,36 @@
+"""What is known of one volume's noise."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from riciannet.physics.spectrum import BANDS
+
+SIGMA_RANGE = 1e-6, 1e3  # as a share of the peak; keeps float32 from overflowing
+
+
+@dataclass(frozen=True)
+class Noise:
+    """σ is kept on a coarse grid, which the volumes of a series share, and is interpolated where it is needed."""
+
+    levels: np.ndarray
+    centres: tuple[np.ndarray, ...] = (np.zeros(1),) * 3  # of the levels along each axis, in voxels
+    spectrum: np.ndarray = field(default_factory=lambda: np.ones((3, BANDS), np.float32))
+    coils: float = 1.0  # whose sum of squares has this floor; 0 if there is none
+    scale: float = 1.0  # from `levels` to shares of the volume's peak
+
+    def sigma(self, region: tuple[slice, ...]) -> np.ndarray:
+        """The map over `region`, whose slices give both ends, as a share of the peak."""
+        neighbours = []
+        for span, centres in zip(region, self.centres, strict=True):
+            position = np.interp(np.arange(span.start, span.stop, span.step), centres, np.arange(len(centres)))
+            neighbours.append((position.astype(int), np.ceil(position).astype(int), (position % 1).astype(np.float32)))
+        levels = self.levels[tuple(slice(below[0], above[-1] + 1) for below, above, _ in neighbours)]
+        levels = np.clip(levels * np.float32(self.scale), *SIGMA_RANGE, dtype=np.float32)
+        for axis in (2, 1, 0):  # the last step, which is the largest, then copies whole planes
+            below, above, weight = neighbours[axis]
+            lower, levels = levels.take(below - below[0], axis), levels.take(above - below[0], axis)
+            levels -= lower
+            levels *= weight.reshape((-1,) + (1,) * (2 - axis))
+            levels += lower
+        return levels

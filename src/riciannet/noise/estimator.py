@@ -1,0 +1,113 @@
+"""Running the estimator's model file on one volume."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from riciannet.noise.description import Noise
+from riciannet.physics.layout import CELL, block_indices, cut_into_blocks
+from riciannet.physics.spectrum import BANDS, LONE_SLICE
+from riciannet.runtime.graph import Graph
+from riciannet.runtime.model_file import ModelFile, find_model, revision
+from riciannet.runtime.workers import Workers
+from riciannet.volume import Volume, occupied_planes
+
+MOST_COILS = 128
+
+_SLAB_VOXELS = 2**19
+_LEAST_EVIDENCE = 3.0  # log odds, about 20 to 1
+_USUAL_DOUBT = 0.08  # in log σ; within this the median is the best guess, and past it the low end takes over
+_FEWEST_VOXELS = 64
+_FEW_VOXELS = 1000
+_HOPELESS_DOUBT = 0.3
+
+
+class Estimator:
+    def __init__(self, model: ModelFile) -> None:
+        self.encoder, self.aggregator = Graph(model, "encoder"), Graph(model, "aggregator")
+        self.digest = model.digest
+
+    def survey(self, volume: Volume, workers: Workers) -> "Survey | None":
+        """None if no block holds enough data. Planes without any are left out, so a mask of single slices will do."""
+        if np.count_nonzero(volume.valid) < _FEWEST_VOXELS:
+            return None
+        planes = occupied_planes(volume.valid)
+        slices, real = block_indices(len(planes[0]))
+        depth = CELL * max(1, _SLAB_VOXELS // (CELL * volume.valid[0].size))
+
+        def encode(start: int) -> tuple[np.ndarray, np.ndarray]:
+            chosen = planes[0][slices[start : start + depth]]
+            image, valid = volume.read(slice(chosen.min(), chosen.max() + 1))
+            for axis, indices in enumerate((chosen - chosen.min(), *planes[1:])):
+                if not axis or len(indices) < image.shape[axis]:
+                    image, valid = image.take(indices, axis), valid.take(indices, axis)
+            image, valid = cut_into_blocks(image, valid & real[start : start + depth, None, None])
+            cells = self.encoder(image=image[None, None], valid=valid[None, None].astype(np.float32))["cells"][0]
+            sparse = image[::2, ::2, ::2].reshape(len(cells), BANDS, cells.shape[1], BANDS, -1, BANDS)
+            return cells, sparse.sum(1).sum(2).sum(3) / BANDS**3
+
+        cells, means = map(np.concatenate, zip(*workers.map(encode, range(0, len(slices), depth)), strict=True))
+        centres = tuple(kept[block_indices(len(kept))[0]].reshape(-1, CELL).mean(1) for kept in planes)
+        return Survey(self.aggregator, volume, cells, means, centres) if cells[..., -1].any() else None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A volume as the estimator's cells."""
+
+    aggregator: Graph
+    volume: Volume
+    cells: np.ndarray
+    means: np.ndarray
+    centres: tuple[np.ndarray, ...]
+
+    def coils(self) -> float:
+        """More than one only on evidence that even tissue could not give."""
+        found = self._as_rician
+        coils = float(np.exp(found["log_coils"]).clip(1, MOST_COILS))
+        if coils == 1 or found.get("evidence", np.inf) < _LEAST_EVIDENCE:
+            return 1.0
+        # Some cells must lie on that floor and others above it, and none far below.
+        snr = (self.means / np.exp(self._aggregate(coils)["log_sigma"]))[self.cells[..., -1] > 0]
+        darkest, brightest = np.quantile(snr, [0.005, 0.995])
+        return coils if darkest < 1.2 * np.sqrt(2 * coils - 0.5) and brightest > 1.3 * darkest else 1.0
+
+    def noise(self, coils: float) -> Noise | None:
+        """The noise if there are so many coils. None if so few voxels cannot tell it from detail."""
+        found, empty = self._as_rician if coils == 1 else self._aggregate(coils), self.cells[..., -1] == 0
+        doubt = found.get("doubt", np.zeros(empty.shape, np.float32))  # format 1 has none
+        if np.median(doubt[~empty]) > _HOPELESS_DOUBT and np.count_nonzero(self.volume.valid) < _FEW_VOXELS:
+            return None
+        levels = np.exp(found["log_sigma"] - np.clip(1.5 * (doubt - _USUAL_DOUBT), 0, doubt))
+        if empty.any():
+            from scipy.ndimage import distance_transform_edt  # slow to import, and only masked images need it
+
+            levels = levels[tuple(distance_transform_edt(empty, return_distances=False, return_indices=True))]
+        return Noise(levels, self.centres, fit_to_depth(np.exp(found["log_spectrum"]), self.volume), coils)
+
+    @cached_property
+    def _as_rician(self) -> dict[str, np.ndarray]:
+        return self._aggregate(1)
+
+    def _aggregate(self, coils: float) -> dict[str, np.ndarray]:
+        outputs = self.aggregator(cells=self.cells[None], coils=np.array([coils], np.float32))
+        return {name: values[0] for name, values in outputs.items()}
+
+
+def fit_to_depth(spectrum: np.ndarray, volume: Volume) -> np.ndarray:
+    """Fewer slices than a block say nothing about their correlation."""
+    if (depth := np.count_nonzero(volume.valid.any((1, 2)))) < BANDS:
+        spectrum[0] = LONE_SLICE if len(volume.valid) == depth == 1 else 1
+    return spectrum
+
+
+def load_estimator(name: str | Path = "default") -> Estimator:
+    """The shipped one, or a model by its path."""
+    return _load(*revision(find_model("estimator") if name == "default" else Path(name)))
+
+
+@lru_cache(maxsize=2)
+def _load(path: Path, _: object) -> Estimator:
+    return Estimator(ModelFile.load(path, "estimator"))
