@@ -13,6 +13,7 @@ from riciannet.cli import main
 from riciannet.physics.phantom import head_phantom
 from riciannet.physics.simulation import add_noise
 
+os.environ["NO_ET"] = os.environ["NIPYPE_NO_ET"] = "1"  # or nipype asks its server for a newer version
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -1,10 +1,9 @@
 """Pictures of results."""
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from scipy.ndimage import uniform_filter
+
+from riciannet.evaluation.plotting import Axes, Figure, Rectangle
 
 
 def before_and_after(noisy: np.ndarray, denoised: np.ndarray, sigma: float, titles: tuple[str, str]) -> Figure:

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
 from riciannet.atomic import atomic_path
+from riciannet.evaluation.plotting import Figure
 
 
 def plot_curves(curves: list[dict[str, float]], score_name: str, path: Path) -> None:

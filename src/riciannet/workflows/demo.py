@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from riciannet.api import analyse
+from riciannet.errors import InputError
 from riciannet.evaluation.figures import before_and_after
 from riciannet.evaluation.metrics import psnr
 from riciannet.physics.phantom import head_phantom
@@ -22,6 +23,8 @@ class Demo:
 
 
 def run_demo(picture: Path, force: bool) -> Demo:
+    if picture.suffix.lower() not in (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".svg"):
+        raise InputError(f"{picture}: that is no format that can be drawn here; use .png, .jpg, .tif, .pdf or .svg")
     with Outputs([], force) as outputs:
         outputs.claim(picture)
         clean = head_phantom()
