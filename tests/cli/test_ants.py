@@ -11,7 +11,6 @@ from riciannet.workflows import single
 
 
 def test_nipype_runs_it_in_place_of_ants(program, head, scan, tmp_path, monkeypatch):
-    monkeypatch.setenv("NO_ET", "1")  # nipype's check for a newer version of itself
     from nipype.interfaces.ants import DenoiseImage
 
     monkeypatch.chdir(tmp_path)
@@ -44,6 +43,16 @@ def test_gaussian_is_the_default_and_keeps_the_floor(head, scan, tmp_path, model
     assert np.array_equal(
         nib.load(target).get_fdata(), denoise(nib.load(scan), mask=head.tissue, keep_bias=True).get_fdata()
     )
+
+
+def test_only_gaussian_takes_a_signed_image(head, tmp_path, capsys):
+    signed = head.clean - 100 + np.random.default_rng(0).normal(0, head.sigma, head.clean.shape).astype("f4")
+    source, target = head.save(tmp_path / "signed.nii", signed), tmp_path / "out.nii"
+    flags = ["-i", str(source), "-o", str(target), "--strength", "0.9", "--sigma", "12"]
+    assert ants.main([*flags, "-n", "Rician"]) == 2 and "negative values" in capsys.readouterr().err
+    assert ants.main([*flags, "-n", "Gaussian"]) == 0
+    wanted = denoise(nib.load(source), noise_model="gaussian", strength=0.9, sigma=12).get_fdata()
+    assert np.array_equal(nib.load(target).get_fdata(), wanted) and head.error(wanted + 100) < 0.5
 
 
 def test_the_image_may_replace_the_input(head, scan, capsys):

@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
 
@@ -9,7 +10,8 @@ import numpy as np
 import pytest
 
 from riciannet import denoise
-from riciannet.cli import common
+from riciannet.cli import common, main
+from riciannet.runtime.model_file import ModelFile, find_model
 
 
 def voxels(path):
@@ -51,6 +53,15 @@ def test_nifti_keeps_its_header_and_real_units(command, head, tmp_path, kind):
     assert head.error(after.get_fdata()[..., 1]) < 0.5
 
 
+def test_dtype_sets_the_type_of_the_image_alone(command, refusal, scan, tmp_path):
+    whole, small, residual = (tmp_path / f"{name}.nii" for name in ("whole", "small", "residual"))
+    command("denoise", scan, "-o", whole, "--method", "fast")
+    command("denoise", scan, "-o", small, "--method", "fast", "--dtype", "int16", "--residual", residual)
+    assert (nib.load(small).get_data_dtype(), nib.load(residual).get_data_dtype()) == (np.int16, np.float32)
+    np.testing.assert_allclose(voxels(small), voxels(whole), atol=0.01)
+    assert "cannot hold uint16" in refusal("denoise", scan, "-o", tmp_path / "a.mgz", "--dtype", "uint16")
+
+
 def test_simulate_and_estimate_agree(command, head, tmp_path):
     clean, noisy = head.save(tmp_path / "clean.nii", head.clean), tmp_path / "noisy.nii"
     command("simulate", clean, "-o", noisy, "--percent", 4, "--coils", 4, "--band", 0.5, 1, 1)
@@ -68,6 +79,30 @@ def test_simulate_writes_its_true_map(command, head, tmp_path):
     sigma = voxels(tmp_path / "s.nii")
     assert sigma[16, 16, 0] == pytest.approx(6)
     assert ((voxels(tmp_path / "n.nii") - 500) / sigma[..., None]).std() == pytest.approx(1, rel=0.03)
+
+
+def test_simulate_gives_each_volume_of_a_series_its_own_level(command, refusal, head, tmp_path):
+    clean = head.save(tmp_path / "clean.nii", np.full((33, 33, 4, 3), 500, np.float32))
+    command("simulate", clean, "-o", tmp_path / "n.nii", "--sigma", "2,4,8")
+    noise = (voxels(tmp_path / "n.nii") - 500).reshape(-1, 3)
+    assert noise.std(0) == pytest.approx([2, 4, 8], rel=0.04) and abs(np.corrcoef(noise.T)[0, 1]) < 0.05
+    assert "2 numbers for 3 volumes" in refusal("simulate", clean, "-o", tmp_path / "m.nii", "--sigma", "2,4")
+
+
+def test_another_estimator_is_used_and_recorded_without_its_name(command, refusal, scan, tmp_path):
+    model = ModelFile.load(find_model("estimator"))
+    other = shutil.copy(find_model("estimator"), tmp_path / "Doe.rnet")
+    command("denoise", scan, "-o", tmp_path / "a.nii", "--method", "fast", "--estimator", other)
+    text = (tmp_path / "a.nii.riciannet.json").read_text()
+    assert json.loads(text)["RicianNet"]["settings"]["estimator"] == {"sha256": model.digest} and "Doe" not in text
+    assert "default.rnet" in refusal("estimate", scan, "--estimator", find_model("default"))
+
+
+@pytest.mark.parametrize("flag, value", [("--strength", "2"), ("--strength", "nan"), ("--noise-model", "poisson")])
+def test_a_bad_value_is_named(capsys, flag, value):
+    with pytest.raises(SystemExit, match="2"):
+        main(["denoise", "a.nii", "-o", "b.nii", flag, value])
+    assert f"{flag}: expected" in capsys.readouterr().err
 
 
 def test_demo_draws_its_picture(command, tmp_path):

@@ -41,3 +41,14 @@ def test_evaluate_writes_a_table_and_pictures(command, refusal, head, tmp_path):
     assert float(rows[3]["psnr"]) < float(rows[4]["psnr"]) < float(rows[5]["psnr"])
     assert sorted(path.name for path in tmp_path.glob("out/*.png")) == ["$a$_3.png", "$a$_9.png"]
     assert "0 to 19" in refusal("evaluate", *options, "--slices", 8, 20, "--force")
+
+
+def test_evaluate_takes_a_series_and_the_options_of_denoising(command, head, tmp_path):
+    series = head.save(tmp_path / "a.nii", head.clean[..., 8:12, None] * np.linspace(1, 0.6, 6, dtype="f4"))
+
+    def score(*options):
+        arguments = series, "-o", tmp_path / "out", "--methods", "fast", "--given-sigma", "--force", *options
+        return float(command("evaluate", *arguments).out.split()[-4])
+
+    assert score() > score("--separately") > score("--separately", "--strength", 0.3)
+    assert (tmp_path / "out/a_5.png").exists()

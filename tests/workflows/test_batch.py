@@ -90,6 +90,14 @@ def test_a_rerun_skips_only_what_matches(batch, head, tmp_path, monkeypatch):
     assert batch(*sources, "--noise-map", tmp_path / "out") == (0, ["denoised"] * 4)
 
 
+def test_a_rerun_follows_a_changed_sidecar(batch, head, tmp_path):
+    sources = [head.save(tmp_path / f"{name}.nii", head.noisy[..., 8:11]) for name in "ab"]
+    for angle, statuses in ((8, ["denoised", "denoised"]), (9, ["denoised", "up to date"])):
+        (tmp_path / "a.json").write_text(json.dumps({"FlipAngle": angle}))
+        assert batch(*sources) == (0, statuses)
+        assert json.loads((tmp_path / "out/a.json").read_text()) == {"FlipAngle": angle}
+
+
 def test_a_refused_run_leaves_results_summary_and_index_as_they_were(batch, head, tmp_path):
     def contents():
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}

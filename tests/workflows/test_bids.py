@@ -61,6 +61,7 @@ def test_it_writes_a_valid_derivative(program, command, head, raw):
     assert images(out) == [
         "sub-01_desc-denoised_T1w.nii.gz",
         "sub-02_ses-a_part-mag_desc-denoised_T2w.nii.gz",
+        "sub-02_ses-a_part-phase_desc-denoised_T2w.nii.gz",
         "sub-02_ses-b_run-1_desc-denoised_T1w.nii.gz",
     ]
     assert head.error(nib.load(out / "sub-01/anat/sub-01_desc-denoised_T1w.nii.gz").get_fdata()) < 0.5
@@ -80,7 +81,7 @@ def test_it_writes_a_valid_derivative(program, command, head, raw):
 
 @pytest.mark.parametrize(
     "options, count",
-    [(["--participant-label", "02"], 2), (["--participant_label", "sub-01"], 1), (["--session-label", "b"], 1)],
+    [(["--participant-label", "02"], 3), (["--participant_label", "sub-01"], 1), (["--session-label", "b"], 1)],
 )
 def test_labels_choose_the_images(command, raw, tmp_path, options, count):
     command("bids", raw, tmp_path / "out", "participant", "--method", "fast", *options)
@@ -90,7 +91,7 @@ def test_labels_choose_the_images(command, raw, tmp_path, options, count):
 def test_a_broken_sidecar_fails_only_its_image(raw, tmp_path, capsys):
     (raw / "sub-01/anat/sub-01_T1w.json").write_text('{"FlipAngle": 9,}')
     assert main(["bids", str(raw), str(tmp_path / "out"), "participant", "--method", "fast"]) == 2
-    assert "sub-01_T1w.json: not a readable JSON" in capsys.readouterr().err and len(images(tmp_path / "out")) == 2
+    assert "sub-01_T1w.json: not a readable JSON" in capsys.readouterr().err and len(images(tmp_path / "out")) == 3
 
 
 def test_links_are_followed_and_those_that_lead_nowhere_fail(raw, tmp_path, capsys):

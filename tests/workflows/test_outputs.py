@@ -6,7 +6,7 @@ import numpy as np
 import pydicom
 import pytest
 
-from riciannet.cli import main
+from riciannet.cli import ants, main
 from riciannet.physics.simulation import add_noise
 from riciannet.workflows import work
 
@@ -33,6 +33,8 @@ def test_force_leaves_no_companion_of_the_earlier_image(command, head, tmp_path,
     (tmp_path / "out").mkdir()
     command("denoise", tmp_path / "dwi", *options, "--noise-map", tmp_path / "out/a_sigma.nii")
     assert (tmp_path / "out/a.bval").exists()
+    assert ants.main(["-i", str(options[1]), "-o", str(options[1])]) == 0 and (tmp_path / "out/a.bval").exists()
+    command("denoise", tmp_path / "dwi", *options)
     command("denoise", head.save(tmp_path / "t1.nii"), *options)
     assert {name for name in contents(tmp_path / "out") if "sigma" not in name} == {"a.nii", "a.nii.riciannet.json"}
     assert (tmp_path / "out/a_sigma.nii").exists()
@@ -79,7 +81,7 @@ def test_a_bad_output_is_found_before_the_work(refusal, scan, tmp_path, monkeypa
 def test_a_failure_while_writing_leaves_everything_as_it_was(scan, tmp_path, monkeypatch, capsys, error, code):
     write = work.write_scan
 
-    def fail_on_the_second(image, path):
+    def fail_on_the_second(image, path, dtype):
         write(image, path)
         if "residual" in str(path):
             raise error

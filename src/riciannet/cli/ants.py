@@ -6,6 +6,7 @@ the number of threads.
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from riciannet import __version__
@@ -25,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         choices=("rician", "gaussian"),
         default="gaussian",
         metavar="Rician|Gaussian",
-        help="Rician removes the noise floor; Gaussian, the default, keeps it",
+        help="Rician removes the noise floor; Gaussian, the default, keeps it and takes signed images",
     )
     add("-x", "--mask-image", type=Path, metavar="FILE", help="only voxels where it is not zero are denoised")
     for short, long in (("-s", "--shrink-factor"), ("-p", "--patch-radius"), ("-r", "--search-radius")):
@@ -39,6 +40,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         help="image, or [image,noise]: noise is input minus image",
     )
     add("-v", "--verbose", type=int, nargs="?", const=1, default=0, metavar="0|1")
+    common.add_sigma(parser)
+    common.add_strength(parser)
+    common.add_estimation(parser)
+    common.add_dtype(parser)
     add("--version", action="version", version=f"riciannet {__version__}")
     return common.run_command(run, parser.parse_args(arguments))
 
@@ -60,9 +65,13 @@ def run(options: common.Options) -> int:
 
     image, *noise = parse_outputs(options.output)
     threads = os.environ.get("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "").strip()
-    settings = Settings(
+    is_gaussian = options.noise_model == "gaussian"
+    settings = replace(
+        common.build(Settings, options),
         mask=options.mask_image,
-        keep_bias=options.noise_model == "gaussian",
+        noise_model="auto",  # scripts say Rician of any magnitude image, whatever its coils
+        keep_bias=is_gaussian,
+        takes_signed=is_gaussian,
         threads=max(int(threads), 1) if threads.isdecimal() else None,
     )
     outputs = by_role(image=image, residual=next(iter(noise), None))

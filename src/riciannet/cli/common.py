@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Options = argparse.Namespace
 
 METHOD_HELP = "default, fast, paper, unlm, bm3d-nide-vst, or a model file"
+DTYPES = ("uint8", "int16", "uint16", "int32", "float32", "float64")
 
 EXIT_BUG = 1
 EXIT_BAD_INPUT = 2
@@ -73,7 +74,7 @@ def count(text: str) -> int:
     return int(text)
 
 
-def seed(text: str) -> int:
+def whole(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number from 0 up, not '{text}'")
     return int(text)
@@ -85,11 +86,27 @@ def positive(text: str) -> float:
     return float(text)
 
 
-def number_or_path(text: str) -> float | Path:
+def noise_levels(text: str) -> float | tuple[float, ...] | Path:
+    """A number, several with commas between them, or else a map's path."""
     try:
-        return float(text)
+        levels = tuple(map(float, text.split(",")))
     except ValueError:
         return Path(text)
+    return levels if len(levels) > 1 else levels[0]
+
+
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, not '{text}'")
+    return float(text)
+
+
+def noise_model(text: str) -> str | int:
+    if text.lower() in ("auto", "rician", "gaussian"):
+        return text.lower()
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected auto, rician, gaussian or a number of coils, not '{text}'")
+    return int(text)
 
 
 def add_force(parser: argparse.ArgumentParser) -> None:
@@ -108,10 +125,54 @@ def add_mask(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mask", type=Path, metavar="FILE", help="voxels where it is zero are left out, unchanged")
 
 
+def add_sigma(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--sigma",
+        type=noise_levels,
+        metavar="N|N,N,...|MAP",
+        help="the noise's standard deviation in one real channel: for all volumes, or for each (default: estimated)",
+    )
+
+
+def add_noise_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--noise-model",
+        type=noise_model,
+        default="auto",
+        metavar="MODEL",
+        help="auto (default), rician, a number of coils, or gaussian, which has no floor and takes signed images",
+    )
+
+
+def add_estimation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--separately", action="store_true", help="take each volume alone, not the series as a whole")
+    parser.add_argument("--estimator", default="default", metavar="FILE", help="another noise estimator's model file")
+
+
+def add_strength(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--strength", type=share, default=1.0, metavar="0..1", help="the share of the noise to take out (default: 1)"
+    )
+
+
+def add_dtype(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dtype",
+        choices=DTYPES,
+        metavar="TYPE",
+        help=f"that the image is stored in: {', '.join(DTYPES)} (default: float32; pictures and DICOM keep theirs)",
+    )
+
+
 def add_denoising(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", default="default", metavar="M", help=METHOD_HELP)
+    add_sigma(parser)
+    add_noise_model(parser)
+    add_strength(parser)
+    add_estimation(parser)
     parser.add_argument("--keep-bias", action="store_true", help="keep the noise floor: give the expected magnitude")
     parser.add_argument("--report", type=Path, metavar="FILE", help="write an HTML page from which to judge the result")
+    add_dtype(parser)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster there")
     add_threads(parser)

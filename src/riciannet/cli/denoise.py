@@ -1,14 +1,15 @@
 """Remove the noise from magnitude MR images.
 
-It finds the noise by itself. Use it first, before resampling or bias correction. It does not apply to phase images,
-field maps or other derived maps. With several inputs, OUT, --noise-map and --residual are folders, and a rerun does
-only what is missing.
+It finds the noise by itself, and takes a series as a whole. Use it first, before resampling or bias correction. It does
+not apply to a phase without its magnitude, to field maps or to other derived maps. With several inputs, OUT,
+--phase-out, --noise-map and --residual are folders, and a rerun does only what is missing.
 """
 
 import argparse
 from pathlib import Path
 
 from riciannet.cli import common
+from riciannet.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,11 +18,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", required=True, metavar="OUT", help="a file, whose suffix sets its format, or a folder"
     )
     parser.add_argument(
-        "--sigma",
-        type=common.number_or_path,
-        metavar="N|MAP",
-        help="the noise's standard deviation in one real channel (default: estimated)",
+        "--together", action="store_true", help="the inputs are one series on one grid; each gets its own output"
     )
+    parser.add_argument(
+        "--phase",
+        dest="phases",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="the phase of each input, in radians or in the scanner's units",
+    )
+    parser.add_argument("--phase-out", type=Path, metavar="FILE", help="write the denoised phase, in the same units")
     common.add_mask(parser)
     parser.add_argument("--noise-map", type=Path, metavar="FILE", help="write the map of sigma")
     parser.add_argument("--residual", type=Path, metavar="FILE", help="write input minus output")
@@ -38,15 +47,20 @@ def run(options: common.Options) -> int:
     from riciannet.workflows.single import run_jobs
 
     source, output = options.inputs[0], Path(options.output)
-    outputs = by_role(image=output, noise_map=options.noise_map, residual=options.residual, report=options.report)
-    job = Job(source, outputs, common.build(Settings, options), options.force)
+    if options.phases and len(options.phases) != len(options.inputs):
+        raise InputError(
+            f"--phase needs a file for each input, but has {len(options.phases)} for {len(options.inputs)}"
+        )
+    maps = {"phase": options.phase_out, "noise_map": options.noise_map, "residual": options.residual}
+    outputs = by_role(image=output, **maps, report=options.report)
+    job = Job(source, outputs, common.build(Settings, options), options.force, next(iter(options.phases), None))
     to_folder = output.is_dir() or options.output.endswith(("/", "\\"))
     many = (
         len(options.inputs) > 1 or options.format or options.scheduler or (to_folder and format_of(source) is not DICOM)
     )
     with common.progress_bar(options.quiet) as progress:
         if many:
-            groups = plan_jobs(options.inputs, [], job, options.format and "." + options.format.lstrip("."))
+            groups = plan_jobs(options.inputs, options.phases, job, options.format and "." + options.format.lstrip("."))
             outcomes = Batch(output / SUMMARY_NAME, options.report, options.scheduler).run(groups, progress)
         else:
             outcomes = run_jobs([job], progress)

@@ -15,17 +15,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--noise-map", type=Path, metavar="FILE", help="write the map of sigma")
     parser.add_argument("--json", action="store_true", help="print a JSON list, with an entry for each volume")
     common.add_mask(parser)
+    common.add_noise_model(parser)
+    common.add_estimation(parser)
     common.add_threads(parser)
     common.add_force(parser)
     common.add_quiet(parser)
+    parser.set_defaults(method=None)
 
 
 def run(options: common.Options) -> int:
     from riciannet.workflows.jobs import Job, Settings, by_role
     from riciannet.workflows.single import run_jobs
 
-    settings = Settings(mask=options.mask, method=None, threads=options.threads)
-    job = Job(options.input, by_role(noise_map=options.noise_map), settings, options.force)
+    job = Job(options.input, by_role(noise_map=options.noise_map), common.build(Settings, options), options.force)
     with common.progress_bar(options.quiet) as progress:
         outcomes = run_jobs([job], progress)
     rows = [

@@ -1,4 +1,4 @@
-"""Score methods on clean images under simulated Rician noise.
+"""Score methods on clean images or series under simulated Rician noise.
 
 It prints a table, and writes scores.csv and a side-by-side picture for each image and level.
 """
@@ -21,7 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tissue", dest="foreground", action="store_true", help="score only voxels above 10/255 of the maximum"
     )
-    parser.add_argument("--seed", type=common.seed, default=0, help="default: 0")
+    parser.add_argument("--seed", type=common.whole, default=0, help="default: 0")
+    common.add_noise_model(parser)
+    common.add_strength(parser)
+    common.add_estimation(parser)
     common.add_threads(parser)
     common.add_force(parser)
     common.add_quiet(parser)

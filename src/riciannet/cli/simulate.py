@@ -1,4 +1,4 @@
-"""Add seeded Rician or non-central chi noise to a clean image."""
+"""Add seeded Rician or non-central chi noise to a clean image or series."""
 
 import argparse
 from pathlib import Path
@@ -11,7 +11,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT")
     level = parser.add_mutually_exclusive_group(required=True)
     level.add_argument("--percent", type=common.positive, help="sigma as a percentage of the image's maximum")
-    level.add_argument("--sigma", type=common.number_or_path, metavar="N|MAP", help="sigma in the image's units")
+    level.add_argument(
+        "--sigma",
+        type=common.noise_levels,
+        metavar="N|N,N,...|MAP",
+        help="in the image's units: for all volumes, or for each",
+    )
     parser.add_argument("--coils", type=common.count, default=1, metavar="N", help="above 1: non-central chi noise")
     parser.add_argument(
         "--band",
@@ -28,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RATIO",
         help="this much noisier mid-slice than at the rim",
     )
-    parser.add_argument("--seed", type=common.seed, default=0, help="default: 0")
+    parser.add_argument("--seed", type=common.whole, default=0, help="default: 0")
     parser.add_argument("--noise-map", type=Path, metavar="FILE", help="write the true map of sigma")
     common.add_force(parser)
 

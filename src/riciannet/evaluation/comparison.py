@@ -14,6 +14,7 @@ from riciannet.physics.simulation import add_noise
 from riciannet.scan import Scan
 
 _FOREGROUND = 10 / 255  # of the clean image's peak, as in Manjón et al., Medical Image Analysis 2015
+_PASSED_ON = ("threads", "noise_model", "strength", "separately", "estimator")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Comparison:
     foreground: bool = False  # otherwise scores cover the whole frame, as the paper's do
     seed: int = 0
     threads: int | None = None
+    noise_model: str | int = "auto"
+    strength: float = 1.0
+    separately: bool = False
+    estimator: str = "default"
 
     def run(self, clean: Scan, peak: float, percent: float) -> Iterator[tuple[Score, np.ndarray]]:
         """The score and the image of the noisy input, and then of each method."""
@@ -45,9 +50,10 @@ class Comparison:
             metrics = psnr(image, truth, peak, where), ssim(image, truth, peak, where), hfen(image, truth, where)
             return Score(name, *metrics, seconds), image
 
+        options = {name: getattr(self, name) for name in _PASSED_ON}
         yield scored("noisy", noisy.voxels, 0.0)
         for method in self.methods:
             load_method(method)  # outside the timing
             start = time.perf_counter()
-            result = analyse(noisy, sigma=sigma if self.given_sigma else None, method=method, threads=self.threads)
+            result = analyse(noisy, sigma=sigma if self.given_sigma else None, method=method, **options)
             yield scored(method, result.image.voxels, time.perf_counter() - start)

@@ -13,7 +13,6 @@ from typing import Any
 from riciannet.atomic import DRAFT_PREFIX
 from riciannet.errors import InputError
 from riciannet.io import DICOM, format_of, paths_written, split_suffix
-from riciannet.methods import load_method
 from riciannet.runtime.workers import Progress
 from riciannet.workflows.jobs import Job, Outcome, Role
 from riciannet.workflows.names import distinct_stems, real_path
@@ -57,8 +56,7 @@ class Batch:
         if not groups:
             raise InputError(failures[0].message)
         first = groups[0][0]
-        if first.settings.method:
-            load_method(first.settings.method, "cpu" if self.scheduler else first.settings.device)
+        first.settings.load_models("cpu" if self.scheduler else None)
         sources = [path for jobs in groups for job in jobs for path in (job.source, job.phase) if path]
         writers, own = self._tables()
         tables = partial(Outputs, [*first.settings.files(), *sources], first.force, own, make_folders=True)

@@ -10,6 +10,7 @@ from typing import Any
 from riciannet import __version__
 from riciannet.errors import InputError, describe
 from riciannet.io import split_suffix
+from riciannet.io.sidecar import impersonal
 from riciannet.runtime.workers import Progress
 from riciannet.workflows.batch import SUMMARY_NAME, Batch
 from riciannet.workflows.jobs import Job, Outcome, Settings, by_role
@@ -114,10 +115,10 @@ def _series(images: list[Path], settings: Settings) -> Iterator[list[Path]]:
         names = ("mag", "phase") if "mag" in parts else ("real", "imag")
         leads, partners = ([image for _, image in sorted(parts[name])] for name in names)
         places = [sorted(place for place, _ in parts[name]) for name in names]
-        if leads and places[0] == places[1] and settings.together:
+        is_repeated = len(set(places[0])) < len(leads)  # copies of one image share their noise
+        if leads and places[0] == places[1] and not (settings.separately or is_repeated):
             yield leads + partners
         elif leads and (names[0] == "mag" or settings.is_real_allowed):
-            is_repeated = len(set(places[0])) < len(leads)  # copies of one image share their noise
             yield from ([lead] for lead in leads) if settings.separately or is_repeated else [leads]
 
 
@@ -131,7 +132,7 @@ def _job_for(image: Path, run: BidsRun, settings: Settings) -> Job:
 
     metadata: dict[str, Any] = {"SkullStripped": False}
     for sidecar in _inherited(image, run.source, f"{suffix}.json"):
-        metadata |= _read_json(sidecar)
+        metadata |= impersonal(_read_json(sidecar))
     metadata.pop("IntendedFor", None)  # its paths lead into the raw data set
     metadata |= {"Description": f"Denoised by {_NAME}", "Sources": [f"bids:raw:{relative.as_posix()}"]}
     has_map = run.noise_map and entities.get("part") not in ("phase", "imag")

@@ -41,10 +41,11 @@ def run_on_cluster(
 
 def _portable(job: Job) -> Job:
     """Workers have their own working folder, and run a job in each of their threads."""
-    model = job.settings.model_file
+    model, estimator = job.settings.model_file, job.settings.estimator_file
     settings = replace(
         _absolute(job.settings),
         method=str(model.absolute()) if model else job.settings.method,
+        estimator=str(estimator.absolute()) if estimator else job.settings.estimator,
         threads=job.settings.threads or 1,
     )
     outputs = {role: path.absolute() for role, path in job.outputs.items()}

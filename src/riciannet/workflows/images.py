@@ -1,7 +1,6 @@
 """The image that each role gets of a result."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -31,26 +30,22 @@ class Images:
             return self.lead.with_map(self._noise_map())
         if self.joined.phase is not None:
             return self.of_partner()
-        return self._phase and self.lead.with_map(self.joined.like(self.lead, self._phase.voxels))
+        return self.result.phase and self.lead.with_map(self.joined.like(self.lead, self.result.phase.voxels))
 
     def of_partner(self) -> Scan | None:
-        if not (self.partner and self._phase):
+        if not (self.partner and self.result.phase):
             return None
-        phase = self._phase.voxels
+        phase = self.result.phase.voxels
         values = self.result.image.voxels * np.sin(phase) if self.joined.phase is None else phase
         return self.partner.with_voxels(self.joined.like(self.partner, values))
-
-    @property
-    def _phase(self) -> Any:
-        return getattr(self.result, "phase", None)
 
     def _image(self) -> Scan:
         values = self.result.image.voxels
         if self.partner and self.joined.phase is None:
-            values = values * np.cos(self._phase.voxels)
+            values = values * np.cos(self.result.phase.voxels)
         image = self.lead.with_voxels(self.joined.like(self.lead, values))
         if self.settings.keeps_complex and self.lead.phase is not None:
-            return replace(image, phase=self.joined.like(self.lead, self._phase.voxels))
+            return replace(image, phase=self.joined.like(self.lead, self.result.phase.voxels))
         return image
 
     def _noise_map(self) -> np.ndarray:
@@ -58,7 +53,7 @@ class Images:
         if not self.settings.pooled_map:
             return sigma
         channels = 1 if self.lead.phase is None else 2
-        return np.median(sigma, tuple(range(3, sigma.ndim))) * np.float32(channels**0.5)
+        return np.median(sigma, tuple(range(3, sigma.ndim)), overwrite_input=True) * np.float32(channels**0.5)
 
 
 def _subtract_in_place(voxels: np.ndarray, denoised: np.ndarray) -> np.ndarray:

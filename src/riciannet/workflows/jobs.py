@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 from riciannet.atomic import DRAFT_PREFIX
 from riciannet.errors import EXPECTED, ExistsError, NotMagnitudeError, describe
-from riciannet.io import source_files
-from riciannet.methods import METHODS
+from riciannet.io import gradients, sidecar, source_files, split_suffix
+from riciannet.methods import METHODS, load_method
+from riciannet.noise.estimator import load_estimator
 
 Role = Literal["image", "phase", "noise_map", "residual", "report"]
 
@@ -26,6 +27,7 @@ class Settings:
     noise_model: str | int = "auto"
     strength: float = 1.0
     separately: bool = False
+    estimator: str = "default"
     together: bool = False  # all the scans must form one series
     dtype: str | None = None  # that the image is stored in
     # What the commands of other tools promise:
@@ -39,14 +41,24 @@ class Settings:
         return None if self.method is None or self.method in METHODS else Path(self.method)
 
     @property
+    def estimator_file(self) -> Path | None:
+        return None if self.estimator == "default" else Path(self.estimator)
+
+    @property
     def is_real_allowed(self) -> bool:
         """Whether a real part may be denoised alone."""
         return self.noise_model == "gaussian" or self.takes_signed
 
     def files(self) -> list[Path]:
-        """Those of the mask, the map of σ and the model."""
+        """Those of the mask, the map of σ and the models."""
         images = [file for path in (self.mask, self.sigma) if isinstance(path, Path) for file in source_files(path)]
-        return [*images, self.model_file] if self.model_file else images
+        return [*images, *filter(None, (self.model_file, self.estimator_file))]
+
+    def load_models(self, device: str | None = None) -> None:
+        """So that a bad one is refused before any scan is read."""
+        if self.method:
+            load_method(self.method, device or self.device)
+        load_estimator(self.estimator)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +76,11 @@ class Job:
     metadata: dict[str, Any] = field(default_factory=dict)  # further fields for that file
     companions: dict[Path, bytes] = field(default_factory=dict)  # files that go along
     draft_prefix: str = DRAFT_PREFIX
+
+    def beside_source(self) -> list[Path]:
+        """Its gradient files and its sidecar."""
+        names = (split_suffix(self.source)[0] + suffix for suffix in (*gradients.SUFFIXES, sidecar.SUFFIX))
+        return [path for name in names if (path := self.source.parent / name).is_file()]
 
 
 def by_role(**paths: Path | None) -> dict[Role, Path]:

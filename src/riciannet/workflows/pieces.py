@@ -65,7 +65,7 @@ def pair_up(pieces: Sequence[Piece]) -> list[Pair]:
         [piece for piece in pieces if piece.part == part] for part in ("magnitude", "phase", "real", "imaginary")
     )
     leads, partners = (magnitudes, phases) if magnitudes else (reals, imaginaries)
-    if job.phase and (pairs := _matched(leads, partners)):
+    if pairs := _matched(leads, partners):
         return pairs
     if leads and partners and must_join(job):
         raise InputError(

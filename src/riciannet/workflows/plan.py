@@ -64,6 +64,8 @@ class Plan:
         if not self.writes_dicom:
             return {}
         target, source = self.job.outputs["image"], self.job.source
+        if self.job.settings.dtype:
+            raise InputError(f"{target}: DICOM keeps its source's type, so --dtype does not apply")
         if source.is_dir() and real_path(target).is_relative_to(real_path(source)):
             raise InputError(f"{target}: an output cannot be inside the input folder")
         names: dict[Path, str] = {}

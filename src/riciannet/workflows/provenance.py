@@ -46,7 +46,7 @@ def describe_requests(pieces: Sequence[Piece], is_joined: bool) -> dict[Job, dic
     shared = {
         "series_sha256": _digest_of(inputs) if is_joined else None,
         "model_sha256": settings.method and load_method(settings.method, settings.device).digest,
-        "estimator_sha256": load_estimator().digest,
+        "estimator_sha256": load_estimator(settings.estimator).digest,
     }
     described = _describe(settings)
     return {
@@ -83,6 +83,7 @@ class Record:
             "format_version": FORMAT_VERSION,
             "version": __version__,
             **request,
+            "companions_sha256": self._companions_digest(),
             "device": self.job.settings.device,
             "targets": {role: self._relative(path) for role, path in self.job.outputs.items()},
             "outputs_sha256": dict(zip(map(self._relative, drafts), digests, strict=True)),
@@ -126,6 +127,7 @@ class Record:
         return (
             len(self.intact) == len(self.stored["outputs_sha256"]) > 0
             and asked.items() <= self.stored["targets"].items()
+            and self.stored.get("companions_sha256") in (None, self._companions_digest())
             and all(scan.status != "failed" for scan in self.stored["scans"])
         )
 
@@ -139,6 +141,11 @@ class Record:
         others = tuple(split_suffix(path)[0] for role, path in targets.items() if role != "image")
         beside = follow(self.path.parent, ".")
         return [path for path in self.intact if path.parent == beside and not path.name.startswith(others)]
+
+    def _companions_digest(self) -> str:
+        """Of the input's gradients and sidecar. If just those change, the job is done again without --force."""
+        contents = [*(path.read_bytes() for path in self.job.beside_source()), *self.job.companions.values()]
+        return hashlib.sha256(b"".join(contents) + json.dumps(self.job.metadata).encode()).hexdigest()
 
     def _outcome(self, part: str, status: str, output: str, noise: list[dict[str, Any]], **others: Any) -> Outcome:
         source = self.job.source
@@ -174,6 +181,8 @@ class Record:
 
 def _describe(settings: Settings) -> dict[str, Any]:
     described = asdict(settings) | ({"method": "model file"} if settings.model_file else {})
+    if settings.estimator_file:
+        described["estimator"] = {"sha256": load_estimator(settings.estimator).digest}
     del described["threads"], described["device"]
     for name, value in described.items():
         if isinstance(value, Path):

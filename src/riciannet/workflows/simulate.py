@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from riciannet.errors import blame
+from riciannet.errors import InputError, blame
 from riciannet.io import check_fit, paths_written, read_on_grid, read_scan, source_files, write_scan
 from riciannet.physics.simulation import add_noise, central_gain
 from riciannet.pipeline.magnitude import require_magnitude
@@ -15,7 +15,7 @@ from riciannet.workflows.outputs import Outputs
 
 @dataclass(frozen=True)
 class Simulation:
-    sigma: float | Path | None
+    sigma: float | tuple[float, ...] | Path | None
     percent: float  # of the image's maximum; used where there is no `sigma`
     coils: int
     band: tuple[float, float, float]
@@ -33,11 +33,16 @@ def simulate_file(source: Path, target: Path, noise_map: Path | None, simulation
         given = read_on_grid(simulation.sigma, scan) if isinstance(simulation.sigma, Path) else simulation.sigma
         if given is None:
             given = simulation.percent / 100 * float(clean.max(where=np.isfinite(clean), initial=0))
-        # Transposed, a map of one volume broadcasts over a series.
-        sigma = (np.transpose(given) * central_gain(clean.shape, simulation.varying).T).T
+        gain = central_gain(clean.shape, simulation.varying)
+        if not isinstance(given, tuple):
+            sigma = (np.transpose(given) * gain.T).T  # transposed, a map of one volume broadcasts over a series
+        elif len(given) == len(scan.labels):
+            sigma = np.multiply.outer(gain, np.array(given, np.float32)).reshape(clean.shape)
+        else:
+            raise InputError(f"{source}: sigma has {len(given)} numbers for {len(scan.labels)} volumes")
         with blame(source):
             require_magnitude(np.atleast_3d(clean).reshape(*clean.shape[:2], -1).T, None)
             noisy = add_noise(clean, sigma, coils=simulation.coils, band=simulation.band, seed=simulation.seed)
         outputs.write(target, partial(write_scan, scan.with_voxels(noisy)))
         if noise_map:
-            outputs.write(noise_map, partial(write_scan, scan.with_map(sigma.astype(np.float32))))
+            outputs.write(noise_map, partial(write_scan, scan.with_map(sigma.astype(np.float32, copy=False))))

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from riciannet.errors import ExistsError, InputError
-from riciannet.methods import load_method
 from riciannet.runtime.workers import Progress, Workers
 from riciannet.workflows.jobs import Job, Outcome
 from riciannet.workflows.outputs import Outputs
@@ -28,8 +27,7 @@ def run_jobs(
     other jobs can read and write meanwhile.
     """
     first = jobs[0]
-    if first.settings.method:
-        load_method(first.settings.method, first.settings.device)
+    first.settings.load_models()
     pieces, unreadable = _find_pieces(jobs)
     series = find_series(pieces)
     plans = {job: _plan(job, series) for job in dict.fromkeys(piece.job for piece in pieces)}
@@ -88,7 +86,8 @@ def _plan(job: Job, series: list[list[Pair]]) -> Plan:
 def _protected(pieces: list[Piece]) -> list[Path]:
     """The files that no output may replace."""
     kept = [piece for piece in pieces if not (piece.job.in_place and piece.is_own)]
-    return [*pieces[0].job.settings.files(), *(path for piece in kept for path in piece.entry.files)]
+    companions = [path for job in {piece.job for piece in pieces} for path in job.beside_source()]
+    return [*pieces[0].job.settings.files(), *companions, *(path for piece in kept for path in piece.entry.files)]
 
 
 def _refusal(job: Job, record: Record | None, error: ExistsError) -> list[Outcome]:

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from riciannet import __version__
 from riciannet.api import Result, analyse
 from riciannet.errors import InputError, NotMagnitudeError, blame
@@ -17,7 +19,7 @@ from riciannet.pipeline.labels import load_magnitude
 from riciannet.runtime.workers import Workers
 from riciannet.scan import Scan
 from riciannet.workflows.images import Images
-from riciannet.workflows.jobs import Job, Outcome
+from riciannet.workflows.jobs import Job, Outcome, Role
 from riciannet.workflows.joined import Joined, joinable
 from riciannet.workflows.outputs import Outputs, naming
 from riciannet.workflows.pieces import Pair, Piece, members, must_join
@@ -26,7 +28,7 @@ from riciannet.workflows.plan import DERIVATION, Plan
 if TYPE_CHECKING:
     from riciannet.workflows.report import Report
 
-_PASSED_ON = ("method", "keep_bias", "threads", "device")
+_PASSED_ON = ("method", "keep_bias", "threads", "device", "noise_model", "strength", "separately", "estimator")
 
 
 class Work:
@@ -116,14 +118,19 @@ class Work:
         scan = load_magnitude(piece.entry, allow_real) if piece in plan.leads else piece.entry.load()
         image = scan if settings.keeps_complex else scan.with_voxels(scan.voxels)
         for role, path in plan.files(piece).items():
-            self._claim_companions(piece.job, image if role == "image" else scan.with_map(scan.voxels), path)
+            self._claim_companions(piece, role, image if role == "image" else scan.with_map(scan.voxels), path)
         return scan
 
-    def _claim_companions(self, job: Job, scan: Scan, path: Path) -> None:
+    def _dtype(self, piece: Piece, role: Role) -> str | None:
+        """Maps keep their precision, and a phase its sign."""
+        return self._settings.dtype if role == "image" and piece in self._plans[piece.job].leads else None
+
+    def _claim_companions(self, piece: Piece, role: Role, scan: Scan, path: Path) -> None:
         """Those that the job brings itself take their place."""
-        further = [file for file in check_fit(scan, path) if file not in self.files[job]]
+        files = self.files[piece.job]
+        further = [file for file in check_fit(scan, path, self._dtype(piece, role)) if file not in files]
         self._outputs.claim(*further)
-        self.files[job] += further
+        files += further
 
     def _analyse(self, pairs: list[Pair], joined: Joined, workers: Workers) -> tuple[Result, dict[str, Any]]:
         scan, settings, roles = joined.scan, self._settings, {role for lead, _ in pairs for role in lead.job.outputs}
@@ -131,13 +138,15 @@ class Work:
             **{name: getattr(settings, name) for name in _PASSED_ON},
             "sigma": read_on_grid(settings.sigma, scan) if isinstance(settings.sigma, Path) else settings.sigma,
             "mask": settings.mask and read_on_grid(settings.mask, scan),
+            "phase": joined.phase,
         }
-        if settings.takes_signed and (scan.labels[0].part == "real" or (scan.voxels < 0).any()):
+        if settings.takes_signed and (scan.labels[0].part == "real" or np.nanmin(scan.voxels) < 0):
             options["noise_model"] = "gaussian"
         if settings.keeps_complex and scan.phase is not None:
             options["keep_bias"] = False
+        has_partners = any(plan.partners for plan in self._plans.values())  # then this series is just one without
         with self._turn, blame(pairs[0].lead.entry.title):
-            if "phase" in roles and scan.phase is None and not any(plan.partners for plan in self._plans.values()):
+            if "phase" in roles and scan.phase is None and not has_partners:
                 raise InputError("it has no phase to write: it is not complex, and --phase gives none")
             wants_map = bool(roles & {"noise_map", "report"})
             return analyse(scan, **options, sigma_map=wants_map, skip_others=True, progress=workers.advance), options
@@ -176,8 +185,8 @@ class Work:
         paths = plan.files(piece)
         for role, path in paths.items():
             if image := image_of(role):
-                self._claim_companions(job, image, path)
-                self._outputs.write(path, partial(write_scan, image))
+                self._claim_companions(piece, role, image, path)
+                self._outputs.write(path, partial(write_scan, image, dtype=self._dtype(piece, role)))
         output = job.outputs["image"] if plan.writes_dicom else paths.get("image") or paths.get("noise_map")
         return Outcome(str(job.source), "denoised", piece.entry.name, str(output or ""))
 
