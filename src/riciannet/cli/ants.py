@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from riciannet import __version__
-from riciannet.cli import common
+from riciannet.cli import common, startup
 from riciannet.errors import InputError
 
 
@@ -59,6 +59,7 @@ def parse_outputs(words: list[str]) -> list[Path]:
 
 
 def run(options: common.Options) -> int:
+    startup.import_library()
     from riciannet.workflows.jobs import Job, Settings, by_role
     from riciannet.workflows.names import real_path
     from riciannet.workflows.single import run_jobs

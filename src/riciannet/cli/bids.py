@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from riciannet.cli import common
+from riciannet.cli import common, startup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: common.Options) -> int:
+    startup.import_library()
     from riciannet.workflows.bids import BidsRun, denoise_dataset
     from riciannet.workflows.jobs import Settings
 

@@ -8,7 +8,7 @@ not apply to a phase without its magnitude, to field maps or to other derived ma
 import argparse
 from pathlib import Path
 
-from riciannet.cli import common
+from riciannet.cli import common, startup
 from riciannet.errors import InputError
 
 
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: common.Options) -> int:
+    startup.import_library()
     from riciannet.io import DICOM, format_of
     from riciannet.workflows.batch import SUMMARY_NAME, Batch, plan_jobs
     from riciannet.workflows.jobs import Job, Settings, by_role

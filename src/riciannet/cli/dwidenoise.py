@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from riciannet import __version__
-from riciannet.cli import common
+from riciannet.cli import common, startup
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -38,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run(options: common.Options) -> int:
+    startup.import_library()
     from riciannet.workflows.jobs import Job, Settings, by_role
     from riciannet.workflows.single import run_jobs
 

@@ -7,7 +7,7 @@ import argparse
 import json
 from pathlib import Path
 
-from riciannet.cli import common
+from riciannet.cli import common, startup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: common.Options) -> int:
+    startup.import_library()
     from riciannet.workflows.jobs import Job, Settings, by_role
     from riciannet.workflows.single import run_jobs
 
