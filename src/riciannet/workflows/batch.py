@@ -13,6 +13,7 @@ from typing import Any
 from riciannet.atomic import DRAFT_PREFIX
 from riciannet.errors import InputError
 from riciannet.io import DICOM, format_of, paths_written, split_suffix
+from riciannet.io.files import walk
 from riciannet.runtime.workers import Progress
 from riciannet.workflows.jobs import Job, Outcome, Role
 from riciannet.workflows.names import distinct_stems, real_path
@@ -23,6 +24,7 @@ from riciannet.workflows.tables import write_csv
 SUMMARY_NAME = "riciannet-summary.csv"
 
 _IN_FLIGHT = 3  # one reads, one computes and one writes
+_LARGE_BYTES = 2**27  # a series with more on disk is held alone: reading ahead would save little of its time
 _ENDINGS: dict[Role, str] = {"image": "", "phase": "_phase", "noise_map": "_sigma", "residual": "_residual"}
 
 
@@ -131,11 +133,19 @@ def _run_here(groups: list[list[Job]], progress: Progress) -> list[list[Outcome]
         progress(max(1 - done, 0) / len(groups))
         return outcomes
 
-    with ThreadPoolExecutor(_IN_FLIGHT) as pool:
+    with ThreadPoolExecutor(1 if any(map(_is_large, groups)) else _IN_FLIGHT) as pool:
         try:
             return list(pool.map(run, groups))
         finally:
             stopped.set()
+
+
+def _is_large(jobs: list[Job]) -> bool:
+    try:
+        paths = (path for job in jobs for path in (walk(job.source) if job.source.is_dir() else [job.source]))
+        return sum(path.stat().st_size for path in paths) > _LARGE_BYTES
+    except OSError:  # its job reports that
+        return False
 
 
 def _was_refused(outcomes: list[Outcome]) -> bool:

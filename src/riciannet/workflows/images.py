@@ -58,7 +58,9 @@ class Images:
 
 def _subtract_in_place(voxels: np.ndarray, denoised: np.ndarray) -> np.ndarray:
     """The residual, which is zero where data is missing. The input is needed no more, and may be large."""
-    known = np.isfinite(voxels)
-    residual = np.subtract(voxels, denoised, out=voxels if voxels.flags.writeable else voxels.copy("K"), where=known)
-    residual[~known] = 0
+    residual = voxels if voxels.flags.writeable else voxels.copy("K")
+    for noisy, clean in zip(residual.T, denoised.T, strict=True):
+        known = np.isfinite(noisy)
+        np.subtract(noisy, clean, out=noisy, where=known)
+        noisy[~known] = 0
     return residual

@@ -13,12 +13,15 @@ from riciannet.workflows.pieces import Pair, Piece, pair_up
 
 
 class Joined:
-    """`scan` lies on the first piece's grid. `phase` is that of its partners, in their units."""
+    """`scan` lies on the first piece's grid. `phase` is that of its partners, in their units.
+
+    So that a series is held once, the pieces in `scans` become views of it.
+    """
 
     def __init__(self, pairs: Sequence[Pair], scans: dict[Piece, Scan]) -> None:
-        self.leads = [scans[lead] for lead, _ in pairs]
-        self._starts = [0, *itertools.accumulate(len(scan.labels) for scan in self.leads)]
-        self.scan, self.phase = self.leads[0], None
+        leads, partners = [lead for lead, _ in pairs], [partner for _, partner in pairs if partner]
+        self._starts = [0, *itertools.accumulate(len(scans[lead].labels) for lead in leads)]
+        self.scan, self.phase = scans[leads[0]], None
         for lead, partner in pairs:
             own = scans[lead]
             if (own.phase is None) != (self.scan.phase is None):
@@ -29,17 +32,22 @@ class Joined:
                 raise InputError(f"{partner.entry.title}: it has {count} volumes, and the image {len(own.labels)}")
 
         def stack(pieces: Sequence[Piece], field: str = "voxels") -> np.ndarray:
-            blocks = []
-            for piece in pieces:
+            def block(piece: Piece) -> np.ndarray:
                 with blame(piece.entry.title):
-                    blocks.append(_reorient(getattr(scans[piece], field), scans[piece], self.leads[0]))
-            if len(blocks) == 1:
-                return blocks[0].reshape(self.leads[0].voxels.shape, order="F")
-            return np.concatenate([block.T for block in blocks]).T  # each volume stays contiguous
+                    return _reorient(getattr(scans[piece], field), scans[piece], self.scan)
 
-        leads, partners = [lead for lead, _ in pairs], [partner for _, partner in pairs if partner]
+            if len(pieces) == 1:
+                return block(pieces[0]).reshape(self.scan.voxels.shape, order="F")
+            whole = np.empty((*(*self.scan.voxels.shape, 1)[:3], self._starts[-1]), np.float32, "F")
+            for number, piece in enumerate(pieces):
+                place = whole[..., self._starts[number] : self._starts[number + 1]]
+                place[...] = block(piece)
+                view: dict[str, Any] = {field: self.like(scans[piece], place)}
+                scans[piece] = replace(scans[piece], **view)
+            return whole
+
         if len(pairs) > 1:
-            labels = tuple(label for scan in self.leads for label in scan.labels)
+            labels = tuple(label for lead in leads for label in scans[lead].labels)
             phase = None if self.scan.phase is None else stack(leads, "phase")
             self.scan = replace(self.scan, voxels=stack(leads), labels=labels, phase=phase)
         if partners and partners[0].part == "imaginary":
@@ -53,7 +61,7 @@ class Joined:
     def share(self, number: int, whole: Any) -> Any:
         """What concerns one pair, of a scan, an array or a sequence for the whole series. Other values are for all."""
         volumes = slice(*self._starts[number : number + 2])
-        if len(self.leads) == 1:
+        if len(self._starts) == 2:
             return whole
         if isinstance(whole, Scan):
             voxels, phase = (self.share(number, values) for values in (whole.voxels, whole.phase))
