@@ -11,7 +11,7 @@ import numpy as np
 from riciannet.errors import InputError
 from riciannet.io import files, storage
 from riciannet.io.entry import Entry
-from riciannet.scan import Scan, checked_sizes
+from riciannet.scan import Scan, check_size, checked_sizes
 
 _MAGIC = "mrtrix image"
 _OWN_KEYS = ("dim", "vox", "layout", "datatype", "transform", "scaling", "file", "dw_scheme")
@@ -74,22 +74,23 @@ def _read(path: Path) -> Scan:
 
         last = dict(fields)
         shape = tuple(map(int, last["dim"].split(",")))
+        check_size(shape)
         strides = [word.strip() for word in last["layout"].split(",")]
         order = sorted(range(len(shape)), key=lambda axis: abs(int(strides[axis])))
         layout = [(axis, -1 if strides[axis].startswith("-") else 1) for axis in order]
         name, offset = last["file"].split()
         if name != ".":
             raise InputError("its voxels are in another file: join them with mrconvert")
-        stored = _read_numbers(path, file, last["datatype"], shape, int(offset))
+        intercept, slope = rows("scaling")[0] if "scaling" in last else (0, 1)
+        stored = _read_values(path, file, last["datatype"], math.prod(shape), int(offset), slope, intercept)
     stored = stored.reshape([shape[axis] for axis in order], order="F")
     stored = np.flip(stored, tuple(rank for rank, (axis, sign) in enumerate(layout) if axis > 2 and sign < 0))
     stored = stored.transpose(_scan_axes(layout))
-    intercept, slope = rows("scaling")[0] if "scaling" in last else (0, 1)
     sizes, affine = rows("vox")[0], np.eye(4)
     affine[:3] = rows("transform")[:3] if "transform" in last else affine[:3]
     affine = affine * [*checked_sizes(sizes[:3]), 1] @ _to_header_indices(layout, shape)
     scan = Scan.placed(
-        stored if (intercept, slope) == (0, 1) else stored * slope + intercept,
+        stored,
         affine,
         time_step=float(sizes[3]) if len(sizes) > 3 and sizes[3] > 0 else None,
         header=Header(layout, [field for field in fields if field[0] not in _OWN_KEYS], math.prod(shape[3:])),
@@ -111,20 +112,19 @@ def _read_fields(file: Any) -> list[tuple[str, str]]:
     raise InputError("the file is truncated")
 
 
-def _read_numbers(path: Path, file: Any, datatype: str, shape: tuple[int, ...], offset: int) -> np.ndarray:
-    count, dtype = math.prod(shape), np.dtype(np.uint8)
-    if match := re.fullmatch(r"([a-z]+)(\d+)(le|be)?", datatype.lower()):
-        size = int(match[2]) // (4 if match[1] == "cfloat" else 8)
-        dtype = np.dtype(f"{'>' if match[3] == 'be' else '<'}{_TYPES[match[1]]}{size}")
-    elif datatype.lower() != "bit":
-        raise InputError(f"its data type {datatype} is not known")
-    stored_shape = shape if match else (-(-count // 8),)
-    files.check_file_holds(path, stored_shape, dtype.itemsize, offset)
-    numbers = np.empty(math.prod(stored_shape), dtype)
+def _read_values(
+    path: Path, file: Any, datatype: str, count: int, offset: int, slope: float, intercept: float
+) -> np.ndarray:
     file.seek(offset)
-    if file.readinto(numbers.view(np.uint8)) < numbers.nbytes:
-        raise InputError("the file is truncated")
-    return numbers if match else np.unpackbits(numbers, count=count)
+    if datatype.lower() == "bit":
+        files.check_file_holds(path, (size := -(-count // 8),), 1, offset)
+        return np.unpackbits(storage.read_values(file, (size,), np.dtype("u1"), 1, 0).astype("u1"), count=count)
+    if not (match := re.fullmatch(r"(u?int|c?float)(8|16|32|64)(le|be)?", datatype.lower())):
+        raise InputError(f"its data type {datatype} is not known")
+    size = int(match[2]) // (4 if match[1] == "cfloat" else 8)
+    dtype = np.dtype(f"{'>' if match[3] == 'be' else '<'}{_TYPES[match[1]]}{size}")
+    files.check_file_holds(path, (count,), size, offset)
+    return storage.read_values(file, (count,), dtype, slope, intercept)
 
 
 def _scan_axes(layout: Layout) -> list[int]:

@@ -7,7 +7,9 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.fileholders import FileHolder
+from nibabel.openers import ImageOpener
 
 from riciannet.io import files, storage
 from riciannet.scan import Scan, check_size, checked_sizes
@@ -22,8 +24,7 @@ def is_nibabel(image: object) -> bool:
 
 def from_nibabel(image: Any) -> Scan:
     check_size(image.shape)
-    real = image.get_data_dtype().kind in "iuf"
-    voxels = image.get_fdata(dtype=np.float32, caching="unchanged") if real else np.asarray(image.dataobj)
+    voxels = _values(image)
     header, zooms = image.header, image.header.get_zooms()
     if isinstance(image, nib.Minc1Image):
         return Scan.placed(np.moveaxis(voxels, _minc_time_axis(image), -1), image.affine)
@@ -53,6 +54,17 @@ def save_nibabel(scan: Scan, kind: Any, paths: dict[str, Path], dtype: str | Non
     with ExitStack() as stack:
         roles = kind.make_file_map()
         image.to_file_map({role: FileHolder(fileobj=stack.enter_context(files.created(paths[role]))) for role in roles})
+
+
+def _values(image: Any) -> np.ndarray:
+    """nibabel would hold a compressed or scaled series in memory up to three times."""
+    proxy = image.dataobj
+    if type(proxy) is ArrayProxy and proxy.order == "F" and proxy.dtype.kind in "iufc" and not image.in_memory:
+        with ImageOpener(proxy.file_like) as file:
+            file.seek(proxy.offset)
+            return storage.read_values(file, proxy.shape, proxy.dtype, proxy.slope, proxy.inter)
+    real = image.get_data_dtype().kind in "iuf"
+    return image.get_fdata(dtype=np.float32, caching="unchanged") if real else np.asarray(proxy)
 
 
 def _to_nibabel(scan: Scan, kind: Any, stored: np.ndarray) -> Any:

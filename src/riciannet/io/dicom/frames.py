@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom.dataset import Dataset
+from pydicom.dataelem import RawDataElement
+from pydicom.dataset import Dataset, FileDataset
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from riciannet.errors import InputError, describe
@@ -17,8 +18,10 @@ from riciannet.io.kinds import label_of_words
 from riciannet.scan import VolumeLabel, check_size
 
 Layouts = dict[Any, tiles.Layout]  # of the mosaics of each series: their header is slow to parse
+Elements = dict[int, tuple[Any, RawDataElement]]  # by tag, the latest content and its element
 
 _GROUP_8 = b"\x08\x00"  # how a file without the preamble starts
+_PIXEL_DATA = 0x7FE00010
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +51,10 @@ def read_frames(source: Path) -> list[Frame]:
     """In a folder, files that are not DICOM images are passed over. A damaged one is an error: it may be a slice."""
     frames: list[Frame] = []
     layouts: Layouts = {}
+    recent: Elements = {}
     for path in walk(source) if source.is_dir() else [source]:
         try:
-            frames += _frames_of(path, layouts)
+            frames += _frames_of(path, layouts, recent)
         except Exception as error:
             if path == source:
                 raise
@@ -62,7 +66,7 @@ def read_frames(source: Path) -> list[Frame]:
     return frames
 
 
-def read_dataset(path: Path, defer: bool = False) -> Dataset:
+def read_dataset(path: Path, defer: bool = False) -> FileDataset:
     dataset = pydicom.dcmread(path, defer_size=4096 if defer else None, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit = dataset.original_encoding[0]
@@ -70,7 +74,7 @@ def read_dataset(path: Path, defer: bool = False) -> Dataset:
     return dataset
 
 
-def _frames_of(path: Path, layouts: Layouts) -> list[Frame]:
+def _frames_of(path: Path, layouts: Layouts, recent: Elements) -> list[Frame]:
     with path.open("rb", buffering=0) as file:
         start = file.read(132)
     marked = start[128:] == b"DICM"
@@ -84,12 +88,29 @@ def _frames_of(path: Path, layouts: Layouts) -> list[Frame]:
         if marked and (not dataset or "Image Storage" in UID(storage or "").name):
             raise InputError("the file is truncated: it has no pixel data")
         return []
+    dataset = _sharing_elements(dataset, recent)
     count = int(dataset.get("NumberOfFrames") or 1)
     _check_pixel_data(dataset, count, path.stat().st_size)
     frames = [_describe(path, dataset, index, layouts) for index in range(count)]
     if count > 1 and "PerFrameFunctionalGroupsSequence" not in dataset:
         return [replace(frame, position=None) for frame in frames]  # one position cannot serve them all
     return frames
+
+
+def _sharing_elements(dataset: FileDataset, recent: Elements) -> FileDataset:
+    """The files of a series have most elements in common. Apart, their headers would outweigh their voxels."""
+    elements: Any = {}
+    for tag, element in dataset.items():
+        # The pixels, and whatever else is not read yet, are found by their offset in their own file.
+        if isinstance(element, RawDataElement) and element.value is not None and int(tag) != _PIXEL_DATA:
+            content = element.VR, element.value, element.is_implicit_VR, element.is_little_endian
+            if (known := recent.get(int(tag))) and known[0] == content:
+                element = known[1]
+            else:
+                recent[int(tag)] = content, element
+        elements[element.tag] = element
+    implicit, little = map(bool, dataset.original_encoding)
+    return FileDataset(dataset.buffer or str(dataset.filename), elements, None, dataset.file_meta, implicit, little)
 
 
 def _check_pixel_data(dataset: Dataset, count: int, size: int) -> None:

@@ -56,7 +56,7 @@ def write_series(scans: Sequence[Scan], targets: dict[Path, Path], derivation: s
             targets[path].write_bytes(_encoded(dataset))
 
 
-def _encoded(dataset: Dataset) -> bytes:
+def _encoded(dataset: Dataset) -> memoryview:
     """pydicom puts a traceback into the message of any error that it meets, a full disk's too."""
     content = BytesIO()
     try:
@@ -64,13 +64,13 @@ def _encoded(dataset: Dataset) -> bytes:
     except Exception as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"it cannot be written as DICOM again: write NIfTI instead ({cause})") from error
-    return content.getvalue()
+    return content.getbuffer()
 
 
 def _replace_pixels(dataset: Dataset, changes: list[tuple[Frame, Any, np.ndarray]]) -> None:
     """The source's scaling is kept, so that the values and windows of both series compare."""
     stored = decode(dataset)
-    stored = stored.astype(stored.dtype.newbyteorder("<"))
+    stored = stored.astype(stored.dtype.newbyteorder("<"), copy=False)
     top = 2 ** (dataset.BitsStored - dataset.PixelRepresentation)
     bottom = -top * dataset.PixelRepresentation
     for frame, area, plane in changes:
