@@ -54,6 +54,8 @@ class Scan:
     def __post_init__(self) -> None:
         if self.affine is not None and not np.isfinite(self.affine).all():
             raise InputError("its affine is not finite")
+        if self.time_step is not None and not 0 < self.time_step < math.inf:
+            object.__setattr__(self, "time_step", None)
         if len(self.labels) != (count := math.prod(self.voxels.shape[3:])):
             if len(set(self.labels)) != 1:
                 raise ValueError(f"{len(self.labels)} labels do not fit {count} volumes")

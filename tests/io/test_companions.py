@@ -101,3 +101,11 @@ def test_nrrd_gradients_pass_to_other_formats_and_back(tmp_path):
 def test_an_image_type_is_understood_in_any_spelling(dwi, image_type, part):
     dwi.with_suffix(".json").write_text(json.dumps({"ImageType": image_type}))
     assert {label.part for label in read_scan(dwi).labels} == {part}
+
+
+@pytest.mark.parametrize(
+    "text, seconds", [('"0.08"', 0.08), ("1", 1), ('"n/a"', None), ("NaN", None), ("[1, 2]", None)]
+)
+def test_an_echo_time_is_one_positive_number_or_unknown(dwi, text, seconds):
+    dwi.with_suffix(".json").write_text(f'{{"EchoTime": {text}}}')
+    assert read_scan(dwi).labels[0].echo_time == seconds

@@ -4,16 +4,25 @@ import json
 import shutil
 import struct
 import zlib
+from functools import partial
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.encaps import encapsulate
 from pydicom.uid import (
+    DeflatedExplicitVRLittleEndian,
     EnhancedMRImageStorage,
+    ExplicitVRBigEndian,
     ExplicitVRLittleEndian,
     ImplicitVRLittleEndian,
+    JPEG2000Lossless,
+    JPEGLosslessSV1,
+    JPEGLSLossless,
     MRImageStorage,
+    RLELossless,
     generate_uid,
 )
 from scipy.spatial.transform import Rotation
@@ -25,6 +34,11 @@ from riciannet.io.dicom.writer import write_series
 
 AXIAL, SAGITTAL, CORONAL = [1, 0, 0, 0, 1, 0], [0, 1, 0, 0, 0, -1], [1, 0, 0, 0, 0, -1]
 DIRECTIONS = [(0, 0, 0), (0.6, 0.8, 0), (0, -0.6, 0.8), (-0.48, 0.6, 0.64)]
+CODECS = {
+    JPEGLosslessSV1: partial(imagecodecs.jpeg8_encode, lossless=True, predictor=1, bitspersample=16),
+    JPEGLSLossless: imagecodecs.jpegls_encode,
+    JPEG2000Lossless: partial(imagecodecs.jpeg2k_encode, codecformat="j2k", reversible=True),
+}
 
 
 def save_series(folder, voxels, number=1, orientation=AXIAL, step=3.0, edit=None, **attributes):
@@ -440,6 +454,37 @@ def test_one_faulty_series_fails_the_command_but_not_the_others(tmp_path, voxels
     assert main(["denoise", str(tmp_path / "in"), "-o", str(tmp_path / "out")]) == 2
     assert "series1: a slice is missing" in capsys.readouterr().err
     assert [part.name for part in find_entries(tmp_path / "out")] == ["series50052"]
+
+
+@pytest.mark.parametrize("keyword", ["SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID"])
+def test_a_file_stripped_of_a_uid_is_read_but_not_written_back(tmp_path, series, keyword):
+    save_enhanced(tmp_path, series, "Other")
+    file = pydicom.dcmread(tmp_path / "all.dcm")
+    del file[keyword]
+    file.save_as(tmp_path / "all.dcm")
+    scan = read_scan(tmp_path)
+    with pytest.raises(InputError, match=f"no {keyword}.*write NIfTI"):
+        write_series([scan], {tmp_path / "all.dcm": tmp_path / "new.dcm"}, "test")
+
+
+@pytest.mark.parametrize("syntax", [*CODECS, RLELossless, ExplicitVRBigEndian, DeflatedExplicitVRLittleEndian])
+def test_any_encoding_is_read_and_written_back(tmp_path, voxels, syntax):
+    def encode(file, z, t):
+        pixels = file.pixel_array
+        file.BitsStored, file.HighBit = 16, 15
+        if syntax == RLELossless:
+            file.compress(syntax)
+        elif syntax in CODECS:
+            file.add_new("PixelData", "OB", encapsulate([bytes(CODECS[syntax](pixels))]))
+        elif syntax == ExplicitVRBigEndian:
+            file.PixelData = pixels.byteswap().tobytes()
+        file.file_meta.TransferSyntaxUID = syntax
+
+    paths = save_series(tmp_path, voxels[..., :2], edit=encode)
+    scan = read_scan(tmp_path)
+    assert np.array_equal(scan.voxels, voxels[:, ::-1, :2])
+    write_series([scan.with_voxels(scan.voxels + 1)], {path: path for path in paths.values()}, "test")
+    assert np.array_equal(pydicom.dcmread(paths[1, 0]).pixel_array.T, voxels[..., 1] + 1)
 
 
 def test_files_without_a_preamble_are_read(tmp_path, voxels):

@@ -17,12 +17,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from riciannet import InputError
-from riciannet.io import read_scan, write_scan
+from riciannet.io import read_scan, source_files, write_scan
 from riciannet.io.nibabel_images import from_nibabel
 from riciannet.scan import Scan
 
 VOXELS = np.random.default_rng(0).integers(0, 250, (12, 10, 9)).astype(np.float32)
 AFFINE = np.array([[0, -1.6, 1.8, 5], [1, 0, 0, -7], [0, 1.2, 2.4, 9], [0, 0, 0, 1]])
+SLICES = [f"s{z + 1:02}.raw" for z in range(9)]
 
 
 @given(st.sampled_from(["u1", "<i2", ">i2", "u2", "i4", ">f4", "f8"]), st.floats(0.01, 1e4), st.floats(-50, 50))
@@ -150,6 +151,90 @@ def test_tiff_stacks_from_other_writers(tmp_path):
         path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
         with pytest.raises(InputError):
             read_scan(path)
+
+
+def test_an_ome_tiff_gives_its_voxel_size_and_time_step(tmp_path):
+    metadata = {"axes": "TZYX", "PhysicalSizeX": 200, "PhysicalSizeY": 300, "PhysicalSizeZ": 0.9}
+    metadata |= {"PhysicalSizeZUnit": "mm", "TimeIncrement": 800, "TimeIncrementUnit": "ms"}
+    tifffile.imwrite(tmp_path / "a.ome.tif", np.stack([VOXELS.T, VOXELS.T + 1]), metadata=metadata)
+    write_scan(read_scan(tmp_path / "a.ome.tif"), tmp_path / "b.nii")
+    image = nib.load(tmp_path / "b.nii")
+    assert image.header.get_zooms() == pytest.approx((0.2, 0.3, 0.9, 0.8))
+    assert np.array_equal(image.get_fdata()[..., 1], VOXELS + 1)
+
+
+def save_slices(folder, field):
+    for name, plane in zip(SLICES, VOXELS.T, strict=True):
+        plane.astype("<i2").tofile(folder / name)
+    lines = ["NDims = 3", "DimSize = 12 10 9", "ElementType = MET_SHORT", "ElementSpacing = 1 2 3"]
+    (folder / "a.mhd").write_text("\n".join([*lines, f"ElementDataFile = {field}"]))
+
+
+@pytest.mark.parametrize(
+    "field, cause",
+    [
+        ("s%02d.raw 1 9", "first, last, step"),
+        ("s%02d.raw 1 9 0", "first, last, step"),
+        ("s%s.raw 1 9 1", "first, last, step"),
+        ("s%02d.raw 1 8 1", "truncated"),
+        ("\n".join(["LIST", *SLICES[:8], ""]), "truncated"),
+    ],
+)
+def test_metaimage_slices_that_do_not_make_the_image_are_refused(tmp_path, field, cause):
+    save_slices(tmp_path, field)
+    with pytest.raises(InputError, match=cause):
+        read_scan(tmp_path / "a.mhd")
+
+
+def test_a_name_that_metaimage_takes_for_a_pattern_is_refused(tmp_path):
+    with pytest.raises(InputError, match="pattern"):
+        write_scan(Scan(VOXELS), tmp_path / "dose 50%s.mhd")
+    write_scan(Scan(VOXELS), tmp_path / "dose 50%s.mha")
+    assert np.array_equal(read_scan(tmp_path / "dose 50%s.mha").voxels, VOXELS)
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "\n".join(["LIST", *SLICES, ""]),
+        "\r\n".join(["LIST 2D", *SLICES, ""]),
+        "\n".join(["LIST", *SLICES]),
+        "s%02d.raw 1 9 1\n",
+    ],
+    ids=["list", "list from Windows", "list with no last line break", "pattern"],
+)
+def test_a_metaimage_may_have_a_file_for_each_slice(tmp_path, field):
+    save_slices(tmp_path, field)
+    scan = read_scan(tmp_path / "a.mhd")
+    assert np.array_equal(scan.voxels, VOXELS) and scan.voxel_size == (1, 2, 3)
+    assert [path.name for path in source_files(tmp_path / "a.mhd")] == ["a.mhd", *SLICES]
+    (tmp_path / "s04.raw").unlink()
+    with pytest.raises(InputError, match=r"s04\.raw"):
+        read_scan(tmp_path / "a.mhd")
+
+
+def test_nifti_2_stays_nifti_2_with_its_extensions(tmp_path):
+    image = nib.Nifti2Image(VOXELS, AFFINE)
+    image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", b"a remark"))
+    image.to_filename(tmp_path / "a.nii")
+    write_scan(read_scan(tmp_path / "a.nii"), tmp_path / "b.nii.gz")
+    again = nib.load(tmp_path / "b.nii.gz")
+    assert type(again) is nib.Nifti2Image and again.header.extensions == image.header.extensions
+    assert np.array_equal(again.get_fdata(), VOXELS)
+
+
+def test_a_faulty_geometry_passes_only_from_nifti_to_nifti(tmp_path):
+    image = nib.Nifti1Image(np.stack([VOXELS] * 2, -1), None)
+    image.header.set_sform(AFFINE * [1, 1, 0, 1])
+    image.header.set_xyzt_units("mm", "sec")
+    image.header["pixdim"][4] = -2
+    image.to_filename(tmp_path / "a.nii")
+    scan = read_scan(tmp_path / "a.nii")
+    write_scan(scan, tmp_path / "b.nii")
+    assert scan.time_step is None and np.allclose(nib.load(tmp_path / "b.nii").affine, AFFINE * [1, 1, 0, 1])
+    for suffix in (".mgz", ".mif", ".nrrd", ".mha", ".hdr"):
+        with pytest.raises(InputError, match=r"singular|faulty"):
+            write_scan(scan, tmp_path / f"b{suffix}")
 
 
 def test_a_volume_is_refused_for_png_before_the_work(refusal, scan, tmp_path, monkeypatch):

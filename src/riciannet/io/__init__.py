@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from nibabel import Nifti1Header
 from numpy.typing import DTypeLike
 
 from riciannet.errors import InputError, blame, describe
@@ -17,6 +18,7 @@ from riciannet.scan import Scan
 
 DTYPES = ("float32", "float64", "uint8", "int8", "uint16", "int16", "uint32", "int32")
 _COMMON_DTYPES = ("float32", "uint8", "int16")
+_NEED_AXES = ("nifti", "mgh", "mif", "nrrd", "metaimage")  # they store a direction for each
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,8 @@ def check_fit(scan: Scan, path: Path, dtype: DTypeLike | None = None) -> list[Pa
     with blame(path):
         if dtype is not None and np.dtype(dtype).name not in form.dtypes:
             raise InputError(f"{form.name} cannot hold {np.dtype(dtype)}: use {', '.join(form.dtypes)}")
+        if form.module in _NEED_AXES and not _has_axes(scan, form):
+            raise InputError(f"the scan's affine is singular, so {form.name} cannot place it: repair its header")
         if check := form.function("check"):
             check(scan)
     return list(companions.writers(scan, _stem(path)))
@@ -141,9 +145,17 @@ def write_scan(scan: Scan, path: Path, dtype: DTypeLike | None = None) -> None:
     check_fit(scan, path, dtype)
     form = format_of(path)
     with blame(path.name):
+        if scan.voxels.ndim < 2:
+            raise InputError(f"an array of shape {scan.voxels.shape} is no image")
         form.function(str(form.writer))(scan, path, None if dtype is None else np.dtype(dtype).name)
         for companion, write in companions.writers(scan, _stem(path)).items():
             write(companion)
+
+
+def _has_axes(scan: Scan, form: Format) -> bool:
+    """A NIfTI header passes to a NIfTI output as it is."""
+    keeps_header = form.module == "nifti" and isinstance(scan.header, Nifti1Header)
+    return keeps_header or np.linalg.matrix_rank(scan.grid[:3, :3]) == 3
 
 
 def _stem(path: Path) -> Path:

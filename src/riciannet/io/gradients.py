@@ -45,6 +45,8 @@ def vector_of_b_matrix(upper: np.ndarray) -> np.ndarray:
 
 
 def _axes(scan: Scan) -> np.ndarray:
+    if np.linalg.matrix_rank(scan.grid[:3, :3]) < 3:
+        raise InputError("its affine is singular, so its gradients have no direction")
     axes = scan.grid[:3, :3] / np.linalg.norm(scan.grid[:3, :3], axis=0)
     return axes * [-np.sign(np.linalg.det(axes)), 1, 1]
 

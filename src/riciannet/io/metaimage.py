@@ -53,6 +53,8 @@ def write(scan: Scan, path: Path, dtype: str | None) -> None:
 
 
 def data_path(path: Path) -> Path:
+    if "%" in path.name or path.name.startswith("LIST"):
+        raise InputError(f"{path}: MetaImage would take that name for a pattern or a list: use another, or .mha")
     return path.with_suffix(".raw")
 
 
@@ -61,12 +63,15 @@ def _data_names(field: str) -> list[str]:
     value, *later = (line.strip() for line in field.splitlines() or [""])
     if value.upper() == "LOCAL":
         return []
-    if value.split()[0] == "LIST":
+    if value.startswith("LIST"):
         return list(filter(None, later))
-    if match := re.fullmatch(r"(.*%\d*[di].*?) +(\d+) +(\d+)(?: +(\d+))?", value):
-        numbers = range(int(match[2]), int(match[3]) + 1, int(match[4] or 1))
-        return [match[1] % number for number in numbers[:_MOST_FILES]]
-    return [value]
+    if "%" not in value:
+        return [value]
+    # ITK ends the whole process on some other patterns.
+    if not (match := re.fullmatch(r"([^%]*%\d{0,2}[di][^%]*?) +(\d+) +(\d+) +([1-9]\d*)", value)):
+        raise InputError(f"its ElementDataFile must be like 'slice%03d.raw 1 40 1' (first, last, step), not '{value}'")
+    numbers = range(int(match[2]), int(match[3]) + 1, int(match[4]))
+    return [match[1] % number for number in numbers[:_MOST_FILES]]
 
 
 def _read(path: Path, available: int) -> Scan:
@@ -76,7 +81,8 @@ def _read(path: Path, available: int) -> Scan:
         reader.SetImageIO("MetaImageIO")
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
-        files.check_claim(reader.GetSize(), reader.GetNumberOfComponents(), available)
+        voxel_bytes = itk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent() * reader.GetNumberOfComponents()
+        files.check_claim(reader.GetSize(), voxel_bytes, available)
         image = reader.Execute()
     array, axes = itk.GetArrayFromImage(image).T, image.GetDimension()
     if (channels := image.GetNumberOfComponentsPerPixel()) > 1 and array.ndim > axes:

@@ -11,6 +11,7 @@ from nibabel.arrayproxy import ArrayProxy
 from nibabel.fileholders import FileHolder
 from nibabel.openers import ImageOpener
 
+from riciannet.errors import InputError, describe
 from riciannet.io import files, storage
 from riciannet.scan import Scan, check_size, checked_sizes
 
@@ -72,7 +73,10 @@ def _to_nibabel(scan: Scan, kind: Any, stored: np.ndarray) -> Any:
     family = nib.Nifti1Header if issubclass(kind, nib.Nifti1Pair) else kind.header_class
     if isinstance(scan.header, family):
         unit = _millimetres(scan.header)
-        image = kind(stored, np.diag([1 / unit] * 3 + [1]) @ scan.grid, scan.header)
+        try:
+            image = kind(stored, np.diag([1 / unit] * 3 + [1]) @ scan.grid, scan.header)
+        except nib.spatialimages.HeaderDataError as error:
+            raise InputError(f"the scan's header is faulty: {describe(error)}") from error
         image.set_data_dtype(stored.dtype)
         return image
     image = kind(stored, scan.grid)

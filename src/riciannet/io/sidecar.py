@@ -1,6 +1,7 @@
 """The JSON file that BIDS and dcm2niix put beside an image."""
 
 import json
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -40,12 +41,8 @@ def label_of_fields(fields: dict[str, Any], name: str) -> VolumeLabel:
         return VolumeLabel("derived", reason=f"{name} gives its modality as {modality}")
     # A list of words, or one string in which they are joined.
     label = label_of_words(*re.split(r"[\\/,;|'\"\[\]]+", str(fields.get("ImageType"))))
-    echo_time = fields.get("EchoTime")
-    return replace(
-        label,
-        echo_time=echo_time if isinstance(echo_time, float) else None,
-        reason=label.reason and f"{name} says that {label.reason}",
-    )
+    reason = label.reason and f"{name} says that {label.reason}"
+    return replace(label, echo_time=_seconds(fields.get("EchoTime")), reason=reason)
 
 
 def write_fields(fields: dict[str, Any], label: VolumeLabel, path: Path) -> None:
@@ -53,3 +50,11 @@ def write_fields(fields: dict[str, Any], label: VolumeLabel, path: Path) -> None
     if label_of_fields(fields, "").part != label.part:
         fields = {key: value for key, value in fields.items() if key != "ImageType"}
     path.write_text(json.dumps(fields, indent=1) + "\n")
+
+
+def _seconds(value: Any) -> float | None:
+    """None for whatever is not one time, such as 'n/a' or a list."""
+    try:
+        return float(value) if 0 < float(value) < math.inf else None
+    except (TypeError, ValueError):
+        return None

@@ -50,9 +50,8 @@ def write_series(scans: Sequence[Scan], targets: dict[Path, Path], derivation: s
         dataset = read_dataset(path)
         with blame(path):
             _replace_pixels(dataset, changes)
-        _mark_derived(dataset, {frame.index for frame, *_ in changes}, series, derivation)
-        dataset.SeriesNumber = (changes[0][0].series[0] + offset) % _LARGEST_NUMBER
-        with blame(path):
+            _mark_derived(dataset, {frame.index for frame, *_ in changes}, series, derivation)
+            dataset.SeriesNumber = (changes[0][0].series[0] + offset) % _LARGEST_NUMBER
             targets[path].write_bytes(_encoded(dataset))
 
 
@@ -93,7 +92,10 @@ def _replace_pixels(dataset: Dataset, changes: list[tuple[Frame, Any, np.ndarray
 
 
 def _mark_derived(dataset: Dataset, changed: set[int], series: str, derivation: str) -> None:
-    source = {"ReferencedSOPClassUID": dataset.SOPClassUID, "ReferencedSOPInstanceUID": dataset.SOPInstanceUID}
+    source = {
+        "ReferencedSOPClassUID": _required(dataset, "SOPClassUID"),
+        "ReferencedSOPInstanceUID": _required(dataset, "SOPInstanceUID"),
+    }
     described = {"DerivationDescription": derivation, "DerivationCodeSequence": [_code(_FILTERED)]}
 
     def origin(**more: Any) -> dict[str, Any]:
@@ -111,9 +113,10 @@ def _mark_derived(dataset: Dataset, changed: set[int], series: str, derivation: 
         for index, groups in enumerate(frames):
             groups.DerivationImageSequence = [_item(**origin(ReferencedFrameNumber=index + 1))] * (index in changed)
             for frame_type in groups.get("MRImageFrameTypeSequence", []) if index in changed else []:
-                frame_type.FrameType[0] = "DERIVED"
-        source_series = _item(SeriesInstanceUID=dataset.SeriesInstanceUID, ReferencedSOPSequence=[_item(**source)])
-        evidence = _item(StudyInstanceUID=dataset.StudyInstanceUID, ReferencedSeriesSequence=[source_series])
+                frame_type.FrameType = ["DERIVED", *Fields(frame_type).words("FrameType")[1:]]
+        study_uid, series_uid = _required(dataset, "StudyInstanceUID"), _required(dataset, "SeriesInstanceUID")
+        source_series = _item(SeriesInstanceUID=series_uid, ReferencedSOPSequence=[_item(**source)])
+        evidence = _item(StudyInstanceUID=study_uid, ReferencedSeriesSequence=[source_series])
         dataset.SourceImageEvidenceSequence = [evidence]
     else:
         dataset.update(_item(**origin()))
@@ -124,6 +127,12 @@ def _mark_derived(dataset: Dataset, changed: set[int], series: str, derivation: 
     dataset.InstanceCreationDate, dataset.InstanceCreationTime = datetime.now().strftime("%Y%m%d %H%M%S").split()
     for keyword in _OUTDATED:
         dataset.pop(keyword, None)
+
+
+def _required(dataset: Dataset, keyword: str) -> Any:
+    if keyword not in dataset:
+        raise InputError(f"it has no {keyword}, which a derived image must refer to: write NIfTI instead")
+    return dataset[keyword].value
 
 
 def _item(**attributes: Any) -> Dataset:
