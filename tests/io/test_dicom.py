@@ -287,6 +287,14 @@ def test_only_a_trace_gets_zero_directions(tmp_path, series, convert, kind, has_
     assert (tmp_path / "out.bvec").exists() == has_file
 
 
+def test_canons_comment_stands_in_for_a_direction_of_zeros(tmp_path, series):
+    attributes = {"edit": weighting(canon), "InPlanePhaseEncodingDirection": "COL"}
+    save_series(tmp_path / "absent", series, **attributes)
+    save_series(tmp_path / "zeros", series, DiffusionGradientOrientation=[0, 0, 0], **attributes)
+    absent, zeros = (read_scan(tmp_path / name).gradients for name in ("absent", "zeros"))
+    assert np.array_equal(absent, zeros) and zeros[1:, 1:].any(1).all()
+
+
 def test_the_reference_of_a_ge_tensor_series_states_a_b_value_that_it_lacks(tmp_path, series):
     def edit(file, z, t):
         general_electric(file, 1000, DIRECTIONS[t])

@@ -87,7 +87,7 @@ def _general_electric(fields: Fields, axes: np.ndarray) -> Weighting | None:
 def _canon(fields: Fields, axes: np.ndarray) -> Weighting | None:
     """Some classic files have the direction only in a comment, along the phase, frequency and slice axes."""
     standard, match = _standard(fields), _CANON_COMMENT.search(str(fields.get("ImageComments")))
-    if standard is None or standard[1] is not None or not match:
+    if standard is None or not match or (standard[1] is not None and standard[1].any()):
         return standard
     return standard[0], _from_encoding_axes(fields, np.array(match.group(2, 1, 3), float), axes)
 
