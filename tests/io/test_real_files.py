@@ -56,7 +56,7 @@ def test_dicom_in_and_out_agree_with_dcm2niix(
     command, formats, tmp_path, dcm2niix, assert_same_image, dicom_errors, name
 ):
     source = in_a_folder(formats / name, tmp_path)
-    command("denoise", source, "-o", tmp_path / "out", "--method", "fast")
+    command("denoise", source, "-o", tmp_path / "out", "--method", "fast", "--separately")
     before, after = magnitudes(source), magnitudes(tmp_path / "out")
     for scans, folder in ((before, source), (after, tmp_path / "out")):
         for scan, path in zip(
@@ -69,7 +69,7 @@ def test_dicom_in_and_out_agree_with_dcm2niix(
     for old, new in zip(before, after, strict=True):
         step = max(frame.scale[0] for frames in old.header.frames for frame in frames)
         assert np.array_equal(old.affine, new.affine) and not np.array_equal(old.voxels, new.voxels)
-        np.testing.assert_allclose(new.voxels, denoise(old, method="fast").voxels, atol=0.51 * step)
+        np.testing.assert_allclose(new.voxels, denoise(old, method="fast", separately=True).voxels, atol=0.51 * step)
     assert dicom_errors(sorted(tmp_path.glob("out/*.dcm"))[:3]) <= dicom_errors(source.iterdir())
 
 
@@ -120,8 +120,8 @@ def test_minc_volumes_are_not_mixed(formats, denoised, name):
     np.testing.assert_allclose(np.moveaxis(denoise(source, method="fast").get_fdata(), 0, -1), series, atol=1e-5)
 
 
-def test_a_signed_image_and_a_phase_series_are_refused(refusal, formats, tmp_path):
-    assert "negative values" in refusal("denoise", formats / "mgz_4d/test.mgz", "-o", tmp_path / "a.mgz")
+def test_a_tiny_image_and_a_phase_series_are_refused(refusal, formats, tmp_path):
+    assert "(3, 4, 5, 2) is too small" in refusal("denoise", formats / "mgz_4d/test.mgz", "-o", tmp_path / "a.mgz")
     assert refusal("denoise", formats / "siemens_two_echo_and_phase/phase", "-o", tmp_path / "a").endswith("is phase")
 
 
