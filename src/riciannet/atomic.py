@@ -1,19 +1,18 @@
 """Writing files whole or not at all."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-DRAFT_PREFIX = ".riciannet-"
+from riciannet.drafts import DRAFT_PREFIX, draft_folder
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a path of the same name to write to. It takes the place of `path` only if the block succeeds."""
-    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
-        draft = Path(folder) / path.name
+    with draft_folder(path.parent, DRAFT_PREFIX) as folder:
+        draft = folder / path.name
         yield draft
         flush(draft)
         draft.replace(path)

@@ -21,6 +21,8 @@ from riciannet.cli import main
 from riciannet.runtime import graph
 from riciannet.runtime.workers import usable_cores
 from riciannet.workflows import names, provenance, work
+from riciannet.workflows.jobs import Job
+from riciannet.workflows.report import write_index
 
 STORED = Path(__file__).with_name("format_1")  # a batch of the first release; never regenerate it
 
@@ -138,11 +140,23 @@ def test_a_record_of_format_1_is_understood(batch, tmp_path, monkeypatch):
     monkeypatch.setattr(provenance, "load_method", lambda *_: SimpleNamespace(digest=stored["model_sha256"]))
     monkeypatch.setattr(work, "analyse", pytest.fail)
     arguments = tmp_path / "volume.npy", tmp_path / "series.npy", "--sigma", 12
-    assert batch(*arguments) == (2, ["up to date", "failed"])
+    assert batch(*arguments)[0] == 2  # the series was denoised volume by volume
+    assert batch(*arguments, "--separately") == (0, ["up to date"] * 2)
+    assert float(summary(tmp_path / "out")[0]["snr"]) == pytest.approx(stored["scans"][0]["noise"][0]["snr"], 1e-5)
+
+
+def test_a_record_of_format_1_keeps_its_share_of_marked_tissue(tmp_path):
+    path = tmp_path / "volume.npy.riciannet.json"
+    path.write_text((STORED / "out" / path.name).read_text().replace('"structure": null', '"structure": 0.25'))
+    job = Job(STORED / "volume.npy", {"image": tmp_path / "volume.npy"})
+    (scan,) = provenance.Record(path, job).stored["scans"]
+    assert scan.verdict == {"marked": 0.25}
+    write_index([scan], tmp_path, tmp_path / "index.html")
+    assert "not checked" in (tmp_path / "index.html").read_text()
 
 
 def test_a_later_run_clears_the_drafts_of_a_killed_one_but_not_of_a_live_one(command, scan, tmp_path):
-    holder = "import pathlib, sys; from riciannet.workflows.drafts import draft_folder\n"
+    holder = "import pathlib, sys; from riciannet.drafts import draft_folder\n"
     holder += "with draft_folder(pathlib.Path(sys.argv[1])) as folder: print(folder, flush=True); input()"
     arguments = "denoise", scan, "-o", tmp_path / "a.nii", "--method", "fast", "--force"
     recent, old, mine = (tmp_path / f".riciannet-{name}" for name in ("12345678", "abcdefgh", "notes"))

@@ -1,13 +1,14 @@
 """Series that arrive in pieces, and their phase."""
 
 import json
+from contextlib import nullcontext
 
 import nibabel as nib
 import numpy as np
 import pytest
 
 from riciannet import analyse
-from riciannet.cli import main
+from riciannet.cli import common, main
 from riciannet.io import find_entries
 
 SIGMA = 12
@@ -114,6 +115,14 @@ def test_together_gives_each_input_its_share_in_its_own_axis_order(run, files, e
     assert run(line).err == "3 up to date\n"
     (tmp_path / "out/m2.nii").unlink()
     assert run(line).err == "3 denoised\n"
+
+
+@pytest.mark.parametrize("line", ["m.nii -o a.nii --phase p.nii", "m0.nii m1.nii --together -o b", "m.nii m0.nii -o c"])
+def test_the_progress_bar_moves_in_steps_and_ends_full(run, files, monkeypatch, line):
+    steps = []
+    monkeypatch.setattr(common, "progress_bar", lambda _: nullcontext(steps.append))
+    run(f"denoise {line}")
+    assert sum(steps) == pytest.approx(1) and np.count_nonzero(steps) > 1 and min(steps) >= 0
 
 
 def test_together_takes_a_phase_for_each_input(run, files, echoes, tmp_path):

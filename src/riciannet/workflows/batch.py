@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from riciannet.atomic import DRAFT_PREFIX
+from riciannet.drafts import DRAFT_PREFIX
 from riciannet.errors import InputError
 from riciannet.io import DICOM, format_of, paths_written, split_suffix
 from riciannet.io.files import walk

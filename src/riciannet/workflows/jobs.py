@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal
 
-from riciannet.atomic import DRAFT_PREFIX
+from riciannet.drafts import DRAFT_PREFIX
 from riciannet.errors import EXPECTED, ExistsError, NotMagnitudeError, describe
 from riciannet.io import gradients, sidecar, source_files, split_suffix
 from riciannet.methods import METHODS, load_method

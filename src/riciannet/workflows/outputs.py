@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from riciannet.atomic import DRAFT_PREFIX, flush
+from riciannet.atomic import flush
+from riciannet.drafts import DRAFT_PREFIX, draft_folder
 from riciannet.errors import ExistsError, InputError
-from riciannet.workflows.drafts import draft_folder
 from riciannet.workflows.names import real_path
 
 

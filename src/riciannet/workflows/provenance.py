@@ -147,7 +147,7 @@ class Record:
         contents = [*(path.read_bytes() for path in self.job.beside_source()), *self.job.companions.values()]
         return hashlib.sha256(b"".join(contents) + json.dumps(self.job.metadata).encode()).hexdigest()
 
-    def _outcome(self, part: str, status: str, output: str, noise: list[dict[str, Any]], **others: Any) -> Outcome:
+    def _outcome(self, part: str, status: str, output: str, noise: list[dict[str, Any]], verdict: Any) -> Outcome:
         source = self.job.source
         return Outcome(
             str(source),
@@ -156,7 +156,7 @@ class Record:
             output and str(self._absolute(output)),
             "" if output else f"{source}: {part}: not a magnitude MR image",
             noise,
-            verdict=others.get("verdict"),
+            verdict=verdict,
             report=str(self.job.outputs.get("report", "")) if noise else "",
         )
 
@@ -193,7 +193,10 @@ def _describe(settings: Settings) -> dict[str, Any]:
 
 
 def _from_format_1(own: dict[str, Any]) -> dict[str, Any]:
-    """Each volume was denoised alone then."""
+    """Each volume was denoised alone then, and a report's only figure was the share of tissue that it marked."""
+    for scan in own["scans"]:
+        marked = scan.pop("structure", None)
+        scan["verdict"] = None if marked is None else {"marked": marked}
     return own | {"format_version": 2, "series_sha256": None, "settings": own["settings"] | {"separately": True}}
 
 

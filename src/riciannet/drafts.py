@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from riciannet.atomic import DRAFT_PREFIX
+DRAFT_PREFIX = ".riciannet-"
 
 _NAME = re.compile(rf"{re.escape(DRAFT_PREFIX)}([0-9a-f]{{8}}-)?[a-z0-9_]{{8}}")
 _LOCK = ".lock"
