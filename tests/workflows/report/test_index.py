@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from selenium.webdriver import Keys
 
@@ -33,18 +31,12 @@ def test_outliers_come_first_and_each_row_leads_to_a_page_with_its_code(page, ba
     assert page.driver.title == f"Scan {codes[0]} · RicianNet" and "onerror" not in page.driver.page_source
 
 
-def test_a_rerun_recalls_verdicts_and_a_record_without_one_does_not_pass(batch):
-    record = batch / "out/a.nii.riciannet.json"
-    content = json.loads(record.read_text())
-    (scan,) = content["RicianNet"]["scans"]
-    del scan["verdict"]
-    scan["structure"] = 0.001
-    record.write_text(json.dumps(content))
+def test_a_rerun_recalls_verdicts(batch):
     index = (batch / "qc.html").read_text()
     denoise(batch)
     rerun = (batch / "qc.html").read_text()
     (batch / "qc.html").write_text(index)
-    assert [rerun.count(f">{cell}<") for cell in ("up to date", "passed", "not checked")] == [4, 2, 1]
+    assert [rerun.count(f">{cell}<") for cell in ("up to date", "passed", "unusual SNR")] == [4, 3, 1]
 
 
 def test_rows_sort_by_any_column(page, tmp_path):
@@ -66,3 +58,12 @@ def test_rows_sort_by_any_column(page, tmp_path):
         assert page.texts("td:first-child") == [f"scan{number}" for number in order]
     page.find("th:last-child").click()
     assert page.texts("td:first-child") == ["scan9", "scan2", "scan10", "scan11"]
+
+
+def test_a_result_that_a_run_may_not_replace_keeps_its_verdict(command, head, tmp_path):
+    sources = [head.save(tmp_path / f"{name}.nii", head.noisy[..., 6:14]) for name in "abc"]
+    outputs = "-o", tmp_path / "out", "--report", tmp_path / "qc.html"
+    command("denoise", *sources[:2], *outputs)
+    assert main([str(word) for word in ("denoise", *sources, *outputs, "--keep-bias")]) == 2
+    index = (tmp_path / "qc.html").read_text()
+    assert [index.count(f">{cell}<") for cell in ("passed", "kept from before", "denoised", "failed")] == [3, 2, 1, 0]

@@ -2,10 +2,12 @@ import hashlib
 import html
 import re
 import shutil
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pydicom
+import pytest
 
 from riciannet.methods import load_method
 from riciannet.runtime.model_file import find_model
@@ -43,3 +45,46 @@ def test_the_methods_text_tells_the_run_and_its_command_repeats_it(command, head
     assert f"MASK has the SHA-256 {hashlib.sha256(files['MASK'].read_bytes()).hexdigest()}" in page.read_text()
     command(*(files.get(word, word) for word in text_of(page, "command").split()[1:]))
     assert np.array_equal(*(nib.load(tmp_path / name).get_fdata() for name in ("out.nii", "again.nii")))
+
+
+@pytest.fixture
+def pieces(head, tmp_path, monkeypatch):
+    """Two echoes with their phases: a file for each, and both in one."""
+    monkeypatch.chdir(tmp_path)
+    noise = np.random.default_rng(0).normal(0, head.sigma, (2, 56, 64, 4, 2))
+    values = head.clean[..., 8:12, None] * [1, 0.6j] + noise[0] + 1j * noise[1]
+    for name, part in (("m", np.abs(values)), ("p", np.angle(values))):
+        for suffix, volumes in (("", part), ("0", part[..., 0]), ("1", part[..., 1])):
+            head.save(tmp_path / f"{name}{suffix}.nii", np.float32(volumes))
+    shutil.copy(find_model("estimator"), "own.rnet")
+
+
+@pytest.mark.parametrize(
+    ("flags", "facts"),
+    {
+        "": ["2 volumes were processed together", "estimated from the images", "automatically as Rician", "shipped"],
+        "--separately --strength 0.5": ["2 volumes was denoised separately", "strength was 0.5"],
+        "--noise-model 2 --separately": ["specified as non-central chi with 2 effective coils"],
+        "--noise-model gaussian --dtype int16": ["specified as Gaussian"],
+        "--sigma 11,12.5": ["given for each volume", "11 to 12.5 across volumes"],
+        "--phase p.nii": ["2 volumes were processed together", "phase was supplied"],
+        "--estimator own.rnet": ["a custom noise estimator"],
+    }.items(),
+)
+def test_each_option_is_told_and_repeated(command, pieces, flags, facts):
+    command(*f"denoise m.nii -o out.nii --method fast --report page.html {flags}".split())
+    methods = text_of(Path("page.html"), "methods")
+    assert [fact for fact in facts if fact not in methods] == [] and ("phase" in methods) == ("phase" in flags)
+    files = {"INPUT": "m.nii", "OUTPUT": "again.nii", "PHASE": "p.nii", "ESTIMATOR": "own.rnet"}
+    command(*(files.get(word, word) for word in text_of(Path("page.html"), "command").split()[1:]))
+    assert Path("again.nii").read_bytes() == Path("out.nii").read_bytes()
+
+
+@pytest.mark.parametrize("flags", ["", "--phase p0.nii p1.nii"])
+def test_the_page_of_one_echo_tells_of_the_others(command, pieces, flags):
+    command(*f"denoise m0.nii m1.nii --together -o out --method fast --report qc.html {flags}".split())
+    page = Path("qc_scans/m1.nii.html")
+    assert "and others on the same grid were processed together" in text_of(page, "methods")
+    files = {"INPUT...": "m0.nii m1.nii", "OUTPUT": "again", "PHASE...": "p0.nii p1.nii"}
+    command(*" ".join(files.get(word, word) for word in text_of(page, "command").split()[1:]).split())
+    assert Path("again/m1.nii").read_bytes() == Path("out/m1.nii").read_bytes()

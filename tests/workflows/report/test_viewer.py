@@ -186,3 +186,27 @@ def test_the_page_of_a_long_series_holds_few_volumes(perfect, write_page):
     result.image.voxels[..., ::3] = 0
     text = write_page(scan, result).read_text()
     assert len(text) < 4e5 and text.count("<option>Volume") < 24 and "and 126 more" in text
+
+
+@pytest.mark.parametrize("turn", [2 * np.pi, 4096, "complex"])
+def test_a_phase_is_shown_in_radians_before_and_after(page, command, head, tmp_path, turn):
+    ramp = np.linspace(-9, 9, 56)[:, None, None]  # wraps, and so reaches both ends of a scanner's range
+    noise = np.random.default_rng(0).normal(0, head.sigma, (2, 56, 64, 3, 2))
+    clean = head.clean[..., 8:11, None] * np.exp(1j * (ramp[..., None] + [0, 1]))
+    values = np.complex64(clean + noise[0] + 1j * noise[1])
+    inputs = [head.save(tmp_path / "m.nii", values if turn == "complex" else np.abs(values))]
+    if turn != "complex":
+        inputs += ["--phase", head.save(tmp_path / "p.nii", np.angle(values) / (2 * np.pi) % 1 * turn)]
+    command("denoise", *inputs, "-o", tmp_path / "out.nii", "--method", "fast", "--report", tmp_path / "page.html")
+    page.open(tmp_path / "page.html")
+    page.find("[name=picture]").send_keys("P")
+    page.settle()
+    number = int(page.texts("[name=picture] option:checked")[0].removeprefix("Phase of volume "))
+    tab_to(page, ".large canvas")
+    errors = []
+    for _ in range(12):
+        press(page, Keys.RIGHT)
+        voxel, before, after = reading(page)
+        assert abs(np.angle(values[*voxel, number] * np.exp(-1j * before))) < 0.05 and abs(before) < 3.2
+        errors.append(np.angle(clean[*voxel, number] * np.exp(-1j * np.array([before, after]))))
+    assert np.divide(*np.linalg.norm(errors, axis=0)) > 1.3

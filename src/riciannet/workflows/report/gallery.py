@@ -1,12 +1,14 @@
 """Which pictures of a scan go into its page, whose size is limited."""
 
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from riciannet.evaluation.assessment import Assessment
 from riciannet.evaluation.verdict import FAULTS, Voxel
+from riciannet.pipeline.phase import PhaseScale
 from riciannet.workflows.report.pictures import Picture, Region
 
 _MOST_VOLUMES = 16
@@ -14,7 +16,10 @@ _CLOSE_UPS_SHARE = 0.08  # of the bytes
 
 
 class Gallery:
-    """The worst volume, the `typical` ones and the `maps` are always in it, thinned if need be. Others fill it up."""
+    """The worst volume, the `typical` ones, a phase and the `maps` are always in it, thinned if need be.
+
+    Other phases and volumes fill it up.
+    """
 
     def __init__(self, assessment: Assessment, typical: list[int], maps: list[Picture], size: float) -> None:
         self.assessment, self.typical = assessment, typical
@@ -28,14 +33,16 @@ class Gallery:
         )
         needed = list(dict.fromkeys([*flagged[:1], *typical]))
         left = size * (1 - _CLOSE_UPS_SHARE)
-        for done, picture in enumerate([*map(self._of_volume, needed), *maps]):
-            region, used = picture.fitting(left / (len(needed) + len(maps) - done), self.voxel_size)
+        phases = map(self._of_phase, needed if assessment.result.phase is not None else [])
+        always = [*map(self._of_volume, needed), *islice(phases, 1), *maps]
+        for done, picture in enumerate(always):
+            region, used = picture.fitting(left / (len(always) - done), self.voxel_size)
             left -= used
             self._add(picture, region)
         numbers = list(verdicts)
         spread = [numbers[at] for at in np.linspace(0, len(numbers) - 1, _MOST_VOLUMES).round().astype(int)]
-        for number in list(dict.fromkeys([*needed, *flagged, *spread]))[len(needed) : _MOST_VOLUMES]:
-            picture = self._of_volume(number)
+        others = list(dict.fromkeys([*needed, *flagged, *spread]))[len(needed) : _MOST_VOLUMES]
+        for picture in chain(phases, map(self._of_volume, others)):
             region, used = picture.fitting(np.inf, self.voxel_size)
             if (left := left - used) < 0:
                 break
@@ -63,3 +70,16 @@ class Gallery:
         notes = [FAULTS[fault] for fault in verdict.faults] + ["typical"] * (number in self.typical)
         name = ", ".join([f"Volume {number}", *notes]) if len(assessment.indices) > 1 else "Image"
         return Picture(name, before, after, unit, number, sigma, assessment.coils(number), verdict.marked)
+
+    def _of_phase(self, number: int) -> Picture:
+        """In radians from −π to π, whatever its own units."""
+        assessment = self.assessment
+        given = assessment.scan.phase if assessment.options.get("phase") is None else assessment.options["phase"]
+        turn = PhaseScale.of(given).turn
+        before, after = (
+            (assessment.view(phase, number) / np.float32(turn) + 0.5) % 1 * np.float32(2 * np.pi) - np.float32(np.pi)
+            for phase in (given, assessment.result.phase.voxels)
+        )
+        noise = np.float32(1 / max(assessment.found.noise[number].snr, 1))  # of the phase in typical tissue
+        name = f"Phase of volume {number}" if len(assessment.indices) > 1 else "Phase"
+        return Picture(name, before, after, np.broadcast_to(noise, before.shape), circular=True)

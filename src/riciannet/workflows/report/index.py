@@ -21,8 +21,9 @@ def write_index(outcomes: Sequence[Outcome], folder: Path, path: Path) -> None:
     rows = []
     for outcome, score in zip(outcomes, _snr_scores(outcomes), strict=True):
         verdict = outcome.verdict or {}
+        is_kept = outcome.is_refused and bool(outcome.noise)  # the row is that of an earlier result, which stays
         raised = {  # the gravest first
-            "failed": outcome.status == "failed",
+            "failed": outcome.status == "failed" and not is_kept,
             **{words: fault in verdict.get("faults", ()) for fault, words in FAULTS.items()},
             "σ not confirmed": not verdict.get("confirmed", True),
             "not checked": bool(outcome.noise) and "faults" not in verdict,  # an older version made it
@@ -31,7 +32,8 @@ def write_index(outcomes: Sequence[Outcome], folder: Path, path: Path) -> None:
         link = outcome.report and quote(os.fsencode(Path(os.path.relpath(outcome.report, folder)).as_posix()))
         flags = [flag for flag in raised if raised[flag]]
         rank = [*raised.values(), True].index(True)
-        rows.append({"scan": outcome, "verdict": verdict, "link": link, "flags": flags, "rank": rank})
+        row = {"scan": outcome, "verdict": verdict, "link": link, "flags": flags, "rank": rank}
+        rows.append(row | {"status": "kept from before" if is_kept else outcome.status})
     render("index.html", path, title=f"{len(rows)} scans", rows=sorted(rows, key=lambda row: row["rank"]))
 
 

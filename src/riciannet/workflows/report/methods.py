@@ -1,5 +1,6 @@
 """What a paper should say of a run, and the command that repeats it."""
 
+import hashlib
 from collections.abc import Iterator
 from statistics import median
 from typing import Any
@@ -10,23 +11,47 @@ from riciannet import __version__
 from riciannet.evaluation.assessment import Assessment
 from riciannet.workflows.jobs import Settings
 
+_MODELS = ("MODEL", "ESTIMATOR")  # whose hashes are not those of their files
+
 
 def methods_text(request: dict[str, Any], assessment: Assessment) -> str:
-    return " ".join([*_on_method(request, assessment), *_on_noise(request, assessment)])
+    parts = _on_method, _on_series, _on_level, _on_noise_model
+    return " ".join(sentence for part in parts for sentence in part(request, assessment))
 
 
-def command_of(request: dict[str, Any], device: str) -> tuple[str, dict[str, str]]:
-    """The command, and the SHA-256 of each file for which it has a placeholder."""
-    words, files = ["riciannet denoise INPUT -o OUTPUT"], {"INPUT": request["input_sha256"]}
-    for name, value in (request["settings"] | {"device": device}).items():
+def command_of(request: dict[str, Any], device: str) -> tuple[str, list[str]]:
+    """The command, and what each of its placeholders stands for."""
+    settings, digests = request["settings"] | {"device": device}, {"INPUT": request["input_sha256"]}
+    several = _has_other_inputs(request)
+    words = ["riciannet denoise INPUT" + "..." * several, "-o OUTPUT"]
+    for name, value in (settings | {"together": several or settings.get("together", False)}).items():
         if value == getattr(Settings, name, None):
             continue
         if value == "model file":
-            value, files["MODEL"] = "MODEL", request["model_sha256"]
+            value, digests["MODEL"] = "MODEL", request["model_sha256"]
         elif isinstance(value, dict):
-            value, files[name.upper()] = name.upper(), value["sha256"]
+            digests[name.upper()] = value["sha256"]
+            value = name.upper() + "..." * (several and name == "phase")
+        elif isinstance(value, list):
+            value = ",".join(map(str, value))
         words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f" {value}"))
-    return " ".join(words), files
+    notes = [
+        f"{name} has {'graphs and weights with ' * (name in _MODELS)}the SHA-256 {digest}."
+        for name, digest in digests.items()
+    ]
+    if several:
+        notes.append(
+            "The dots stand for the series' other files, in the same order; the hashes above are this scan's. "
+            f"The whole series has the SHA-256 {request['series_sha256']}."
+        )
+    return " ".join(words), notes
+
+
+def _has_other_inputs(request: dict[str, Any]) -> bool:
+    """Whether the series holds more than this input and its phase. A BIDS run joins files without being told to."""
+    phase = request["settings"].get("phase") or {"sha256": ""}
+    alone = hashlib.sha256((request["input_sha256"] + phase["sha256"]).encode()).hexdigest()
+    return request["series_sha256"] not in (None, alone)
 
 
 def _on_method(request: dict[str, Any], assessment: Assessment) -> Iterator[str]:
@@ -34,8 +59,6 @@ def _on_method(request: dict[str, Any], assessment: Assessment) -> Iterator[str]
     method = "a custom model" if name == "model file" else f"its method “{name}”"
     model = f" (model SHA-256 {request['model_sha256']})" if request["model_sha256"] else ""
     yield f"The images were denoised with RicianNet {__version__}, using {method}{model}."
-    if (count := len(assessment.verdicts)) > 1:
-        yield f"The {count} volumes were denoised {'separately' if options.get('separately', True) else 'jointly'}."
     if options["mask"] is not None:
         share = np.mean(np.abs(options["mask"]) > 0)
         yield f"Only voxels inside a mask ({share:.1%} of the image) were used and changed."
@@ -43,21 +66,48 @@ def _on_method(request: dict[str, Any], assessment: Assessment) -> Iterator[str]
         yield f"The strength was {strength:g}: that share of the estimated noise was removed."
 
 
-def _on_noise(request: dict[str, Any], assessment: Assessment) -> Iterator[str]:
+def _on_series(request: dict[str, Any], assessment: Assessment) -> Iterator[str]:
+    count, settings = len(assessment.verdicts), request["settings"]
+    if assessment.options.get("separately"):
+        yield f"Each {f'of the {count} volumes' if count > 1 else 'volume'} was denoised separately."
+    elif _has_other_inputs(request):
+        yield "This scan and others on the same grid were processed together, as one series."
+    elif settings.get("together"):
+        yield "All the input's volumes were processed together, as one series."
+    elif request["series_sha256"] and not settings.get("phase"):
+        yield "The volumes and echoes of each acquisition were processed together, as one series."
+    elif count > 1:
+        yield f"The {count} volumes were processed together, as one series."
+    if assessment.result.phase is not None:
+        yield "The phase was supplied, and was denoised together with the magnitude."
+
+
+def _on_level(request: dict[str, Any], assessment: Assessment) -> Iterator[str]:
     noise = [assessment.result.noise[number] for number in assessment.verdicts]
-    sigmas, coils = sorted(volume.sigma for volume in noise), median(volume.coils for volume in noise)
-    source = "estimated from the images"
+    sigmas, source = sorted(volume.sigma for volume in noise), "estimated from the images"
     if assessment.sigma_given:
         found = median(assessment.found.noise[number].sigma for number in assessment.verdicts)
-        source = "given" + " as a map" * isinstance(request["settings"]["sigma"], dict)
+        source = {dict: "given as a map", list: "given for each volume"}.get(
+            type(request["settings"]["sigma"]), "given"
+        )
         source += f" (the estimate from the images was {found:.4g})" * assessment.estimated
-    spread = f" ({sigmas[0]:.4g} to {sigmas[-1]:.4g} across volumes)" if sigmas[0] < sigmas[-1] else ""
+    low, high = f"{sigmas[0]:.4g}", f"{sigmas[-1]:.4g}"
+    spread = f" ({low} to {high} across volumes)" * (low != high)
     snr = median(volume.snr for volume in noise)
     yield f"The noise level σ was {source}."
     yield f"Its median in tissue was {median(sigmas):.4g}{spread}, at an SNR of {snr:.3g}."
+
+
+def _on_noise_model(request: dict[str, Any], assessment: Assessment) -> Iterator[str]:
+    noise = [assessment.result.noise[number] for number in assessment.verdicts]
+    coils, options = median(volume.coils for volume in noise), assessment.options
     kind = "Gaussian" if not coils else "Rician" if coils == 1 else f"non-central chi with {coils:.3g} effective coils"
-    correlation = ", ".join(f"{value:z.2f}" for value in np.median([volume.correlation for volume in noise], 0))
-    yield f"The noise was modelled as {kind}, with a correlation between neighbours of {correlation} along the axes"
-    yield f"(estimator SHA-256 {request['estimator_sha256']})."
+    choice = "chosen automatically" if options.get("noise_model", "auto") == "auto" else "specified"
+    yield f"The noise model was {choice} as {kind}."
+    if assessment.estimated:
+        correlation = ", ".join(f"{value:z.2f}" for value in np.median([volume.correlation for volume in noise], 0))
+        estimator = "the shipped" if options.get("estimator", "default") == "default" else "a custom"
+        yield f"The correlation between neighbours was {correlation} along the axes,"
+        yield f"according to {estimator} noise estimator (SHA-256 {request['estimator_sha256']})."
     if coils:
-        yield f"The noise floor was {'kept' if assessment.options['keep_bias'] else 'removed'}."
+        yield f"The noise floor was {'kept' if options['keep_bias'] else 'removed'}."
