@@ -47,3 +47,13 @@ def test_mrtrix_reads_the_output_with_its_gradients_and_only_force_replaces_it(p
     np.testing.assert_allclose(np.loadtxt(printed.splitlines()), table, atol=1e-5)
     assert dwidenoise.main(["dwi.mif", "out.mif"]) == 2 and "it exists" in capsys.readouterr().err
     assert dwidenoise.main(["dwi.mif", "out.mif", "-force"]) == 0
+
+
+def test_only_force_lets_the_output_replace_the_input(head, clean, tmp_path):
+    source = head.save(tmp_path / "dwi.nii", add_noise(clean, head.sigma))
+    (tmp_path / "dwi.bval").write_text("0 1000 1000 1000")
+    before, wanted = source.read_bytes(), denoise(nib.load(source), keep_bias=True).get_fdata()
+    assert dwidenoise.main(["dwi.nii", "dwi.nii"]) == 2 and source.read_bytes() == before
+    assert dwidenoise.main(["dwi.nii", "dwi.nii", "-force"]) == 0
+    assert np.array_equal(nib.load(source).get_fdata(), wanted)
+    assert np.loadtxt("dwi.bval").tolist() == [0, 1000, 1000, 1000]

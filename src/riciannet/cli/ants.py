@@ -4,7 +4,6 @@ As there, existing outputs are replaced, the image may replace the input, and IT
 the number of threads.
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -61,11 +60,9 @@ def parse_outputs(words: list[str]) -> list[Path]:
 def run(options: common.Options) -> int:
     startup.import_library()
     from riciannet.workflows.jobs import Job, Settings, by_role
-    from riciannet.workflows.names import real_path
     from riciannet.workflows.single import run_jobs
 
     image, *noise = parse_outputs(options.output)
-    threads = os.environ.get("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "").strip()
     is_gaussian = options.noise_model == "gaussian"
     settings = replace(
         common.build(Settings, options),
@@ -73,11 +70,10 @@ def run(options: common.Options) -> int:
         noise_model="auto",  # scripts say Rician of any magnitude image, whatever its coils
         keep_bias=is_gaussian,
         takes_signed=is_gaussian,
-        threads=max(int(threads), 1) if threads.isdecimal() else None,
+        threads=common.threads_from("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"),
     )
     outputs = by_role(image=image, residual=next(iter(noise), None))
-    in_place = real_path(image) == real_path(options.input_image) and not image.is_dir()
-    job = Job(options.input_image, outputs, settings, force=True, in_place=in_place)
+    job = Job(options.input_image, outputs, settings, force=True, may_replace_source=True)
     with common.progress_bar(not options.verbose) as progress:
         outcomes = run_jobs([job], progress)
     for outcome in outcomes:

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import math
+import os
 import signal
 import sys
 import warnings
@@ -109,6 +110,12 @@ def noise_model(text: str) -> str | int:
     return int(text)
 
 
+def threads_from(variable: str) -> int | None:
+    """The number in another tool's environment variable, where 0 means one thread."""
+    text = os.environ.get(variable, "").strip()
+    return max(int(text), 1) if text.isdecimal() else None
+
+
 def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace outputs that exist")
 
@@ -118,7 +125,9 @@ def add_quiet(parser: argparse.ArgumentParser) -> None:
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threads", type=count, metavar="N", help="default: the cores that this process may use")
+    parser.add_argument(
+        "--threads", type=count, metavar="N", help="default: the usable cores, at most OMP_NUM_THREADS and NSLOTS"
+    )
 
 
 def add_mask(parser: argparse.ArgumentParser) -> None:
@@ -173,7 +182,7 @@ def add_denoising(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--keep-bias", action="store_true", help="keep the noise floor: give the expected magnitude")
     parser.add_argument("--report", type=Path, metavar="FILE", help="write an HTML page from which to judge the result")
     add_dtype(parser)
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="default: cpu")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster there")
     add_threads(parser)
     add_force(parser)

@@ -52,6 +52,8 @@ def run(options: common.Options) -> int:
         raise InputError(
             f"--phase needs a file for each input, but has {len(options.phases)} for {len(options.inputs)}"
         )
+    if options.together and options.separately:
+        raise InputError("--together joins volumes that --separately keeps apart: give one of them")
     maps = {"phase": options.phase_out, "noise_map": options.noise_map, "residual": options.residual}
     outputs = by_role(image=output, **maps, report=options.report)
     job = Job(source, outputs, common.build(Settings, options), options.force, next(iter(options.phases), None))

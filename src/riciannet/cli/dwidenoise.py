@@ -1,7 +1,7 @@
 """RicianNet behind the flags of MRtrix3's dwidenoise.
 
-As there, the noise floor is kept, a complex image stays complex, and the noise map is one volume. Voxels outside the
-mask are left as they are.
+As there, the noise floor is kept, a complex image stays complex, the noise map is one volume, and with -force the
+output may replace the input. Voxels outside the mask are left as they are.
 """
 
 import os
@@ -29,7 +29,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("config", nargs=2, metavar=("KEY", "VALUE"), help="no effect")
     for name in ("info", "debug"):
         add(name, action="store_true", help="no effect")
-    add("nthreads", type=common.whole, metavar="N", help="0 means one thread")
+    add(
+        "nthreads",
+        type=common.whole,
+        metavar="N",
+        help="0 means one thread (default: MRTRIX_NTHREADS, or the usable cores)",
+    )
     add("force", action="store_true", help="replace outputs that exist")
     add("quiet", action="store_true", default=bool(os.environ.get("MRTRIX_QUIET")), help="print no progress")
     add("help", action="help", help="show this and exit")
@@ -44,13 +49,14 @@ def run(options: common.Options) -> int:
 
     settings = replace(
         common.build(Settings, options),
-        threads=None if options.nthreads is None else max(options.nthreads, 1),
+        threads=common.threads_from("MRTRIX_NTHREADS") if options.nthreads is None else max(options.nthreads, 1),
         keep_bias=True,
         takes_signed=True,
         keeps_complex=True,
         pooled_map=True,
     )
-    job = Job(options.input, by_role(image=options.output, noise_map=options.noise), settings, options.force)
+    outputs = by_role(image=options.output, noise_map=options.noise)
+    job = Job(options.input, outputs, settings, options.force, may_replace_source=True)
     with common.progress_bar(options.quiet) as progress:
         outcomes = run_jobs([job], progress)
     return common.conclude(outcomes, options.quiet, tally=False)

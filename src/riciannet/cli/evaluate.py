@@ -6,7 +6,7 @@ It prints a table, and writes scores.csv and a side-by-side picture for each ima
 import argparse
 from pathlib import Path
 
-from riciannet.cli import common
+from riciannet.cli import common, startup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: common.Options) -> None:
+    startup.import_library()
     from riciannet.evaluation.comparison import Comparison
     from riciannet.workflows.evaluate import evaluate_files
 

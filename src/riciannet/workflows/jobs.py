@@ -12,6 +12,7 @@ from riciannet.errors import EXPECTED, ExistsError, NotMagnitudeError, describe
 from riciannet.io import gradients, sidecar, source_files, split_suffix
 from riciannet.methods import METHODS, load_method
 from riciannet.noise.estimator import load_estimator
+from riciannet.workflows.names import real_path
 
 Role = Literal["image", "phase", "noise_map", "residual", "report"]
 
@@ -70,12 +71,17 @@ class Job:
     settings: Settings = Settings()
     force: bool = False
     phase: Path | None = None  # the source's
-    in_place: bool = False  # the image may replace the source
+    may_replace_source: bool = False  # the image may, if it is forced
     in_batch: bool = False  # its folders are then made, and a finished job is not done again
     record: Path | None = None  # of the provenance; by default beside the first output
     metadata: dict[str, Any] = field(default_factory=dict)  # further fields for that file
     companions: dict[Path, bytes] = field(default_factory=dict)  # files that go along
     draft_prefix: str = DRAFT_PREFIX
+
+    @property
+    def in_place(self) -> bool:
+        image = self.outputs["image"] if self.may_replace_source else None
+        return bool(image and real_path(image) == real_path(self.source) and not image.is_dir())
 
     def beside_source(self) -> list[Path]:
         """Its gradient files and its sidecar."""

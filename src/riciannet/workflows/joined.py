@@ -30,6 +30,8 @@ class Joined:
                 raise InputError(f"{partner.entry.title}: a complex image brings its own phase")
             if partner and (count := len(scans[partner].labels)) != len(own.labels):
                 raise InputError(f"{partner.entry.title}: it has {count} volumes, and the image {len(own.labels)}")
+            if partner and not partner.is_own and _is_no_phase(partner, scans[partner], own):
+                raise InputError(f"{partner.entry.title}: it is given as the phase, but is another part of the image")
 
         def stack(pieces: Sequence[Piece], field: str = "voxels") -> np.ndarray:
             def block(piece: Piece) -> np.ndarray:
@@ -73,6 +75,12 @@ class Joined:
     def like(self, original: Scan, values: np.ndarray) -> np.ndarray:
         """A pair's share of an array, in the shape and axis order of one of its pieces."""
         return _reorient(values, self.scan, original).reshape(original.voxels.shape, order="F")
+
+
+def _is_no_phase(piece: Piece, given: Scan, magnitude: Scan) -> bool:
+    """A file that says nothing of itself counts as a magnitude, so that label alone is no sign."""
+    is_copy = all(map(np.array_equal, given.voxels.T, magnitude.voxels.T))
+    return is_copy or piece.entry.label.part in ("real", "imaginary")
 
 
 def _reorient(values: np.ndarray, own: Scan, other: Scan) -> np.ndarray:
