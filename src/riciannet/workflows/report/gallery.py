@@ -1,7 +1,8 @@
 """Which pictures of a scan go into its page, whose size is limited."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ _CLOSE_UPS_SHARE = 0.08  # of the bytes
 class Gallery:
     """The worst volume, the `typical` ones, a phase and the `maps` are always in it, thinned if need be.
 
-    Other phases and volumes fill it up.
+    Other volumes, and then their phases, fill it up.
     """
 
     def __init__(self, assessment: Assessment, typical: list[int], maps: list[Picture], size: float) -> None:
@@ -33,8 +34,7 @@ class Gallery:
         )
         needed = list(dict.fromkeys([*flagged[:1], *typical]))
         left = size * (1 - _CLOSE_UPS_SHARE)
-        phases = map(self._of_phase, needed if assessment.result.phase is not None else [])
-        always = [*map(self._of_volume, needed), *islice(phases, 1), *maps]
+        always = [*map(self._of_volume, needed), *self._phases(needed[:1]), *maps]
         for done, picture in enumerate(always):
             region, used = picture.fitting(left / (len(always) - done), self.voxel_size)
             left -= used
@@ -42,7 +42,7 @@ class Gallery:
         numbers = list(verdicts)
         spread = [numbers[at] for at in np.linspace(0, len(numbers) - 1, _MOST_VOLUMES).round().astype(int)]
         others = list(dict.fromkeys([*needed, *flagged, *spread]))[len(needed) : _MOST_VOLUMES]
-        for picture in chain(phases, map(self._of_volume, others)):
+        for picture in chain(map(self._of_volume, others), self._phases([*needed[1:], *others])):
             region, used = picture.fitting(np.inf, self.voxel_size)
             if (left := left - used) < 0:
                 break
@@ -71,15 +71,17 @@ class Gallery:
         name = ", ".join([f"Volume {number}", *notes]) if len(assessment.indices) > 1 else "Image"
         return Picture(name, before, after, unit, number, sigma, assessment.coils(number), verdict.marked)
 
-    def _of_phase(self, number: int) -> Picture:
-        """In radians from −π to π, whatever its own units."""
+    def _phases(self, numbers: list[int]) -> Iterator[Picture]:
+        """In radians from −π to π, whatever their own units. A scan without a phase gives none."""
         assessment = self.assessment
-        given = assessment.scan.phase if assessment.options.get("phase") is None else assessment.options["phase"]
+        if (given := assessment.options.get("phase")) is None and (given := assessment.scan.phase) is None:
+            return
         turn = PhaseScale.of(given).turn
-        before, after = (
-            (assessment.view(phase, number) / np.float32(turn) + 0.5) % 1 * np.float32(2 * np.pi) - np.float32(np.pi)
-            for phase in (given, assessment.result.phase.voxels)
-        )
-        noise = np.float32(1 / max(assessment.found.noise[number].snr, 1))  # of the phase in typical tissue
-        name = f"Phase of volume {number}" if len(assessment.indices) > 1 else "Phase"
-        return Picture(name, before, after, np.broadcast_to(noise, before.shape), circular=True)
+        for number in numbers:
+            before, after = (
+                ((assessment.view(phase, number) / turn + 0.5) % 1 - 0.5) * (2 * np.pi)
+                for phase in (given, assessment.result.phase.voxels)
+            )
+            noise = np.float32(1 / max(assessment.found.noise[number].snr, 1))  # of the phase in typical tissue
+            name = f"Phase of volume {number}" if len(assessment.indices) > 1 else "Phase"
+            yield Picture(name, before, after, np.broadcast_to(noise, before.shape), circular=True)

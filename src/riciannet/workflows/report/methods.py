@@ -87,9 +87,8 @@ def _on_level(request: dict[str, Any], assessment: Assessment) -> Iterator[str]:
     sigmas, source = sorted(volume.sigma for volume in noise), "estimated from the images"
     if assessment.sigma_given:
         found = median(assessment.found.noise[number].sigma for number in assessment.verdicts)
-        source = {dict: "given as a map", list: "given for each volume"}.get(
-            type(request["settings"]["sigma"]), "given"
-        )
+        given = request["settings"]["sigma"]
+        source = "given" + " as a map" * isinstance(given, dict) + " for each volume" * isinstance(given, list)
         source += f" (the estimate from the images was {found:.4g})" * assessment.estimated
     low, high = f"{sigmas[0]:.4g}", f"{sigmas[-1]:.4g}"
     spread = f" ({low} to {high} across volumes)" * (low != high)

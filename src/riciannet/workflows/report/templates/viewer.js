@@ -263,7 +263,7 @@ class Viewer {
     const inFileOrder = values => [0, 1, 2].map(axis => values(scan.axes.indexOf(axis)));
     const [black, white] = this.window(layers[fields.layer.value] ?? layers.after).map(figure);
     fields.readout.value = `Voxel ${inFileOrder(axis => this.inFile(axis)).join(", ")}: about ${figure(layers.before.at(...at))} before`
-      + ` and ${figure(layers.after.at(...at))} after. Window ${black} to ${white}${this.kind === "residual" && layers.sigma ? "σ" : ""}.`
+      + ` and ${figure(layers.after.at(...at))} after. Window ${black} to ${white}${this.kind === "residual" && (layers.sigma || picture.circular) ? "σ" : ""}.`
       + (picture.circular ? " The phase is in radians, and is noisier where the signal is weak." : "")
       + (fields.layer.value === "wipe" ? " Before is left of the line." : "")
       + (Math.max(...stride) > 1 ? ` To fit the page, this picture has one voxel in every ${inFileOrder(axis => stride[axis]).join(" × ")}.` : "");
