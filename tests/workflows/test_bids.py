@@ -10,7 +10,7 @@ from riciannet.physics.simulation import add_noise
 
 FILES = [
     "sub-01/anat/sub-01_T1w.nii.gz",
-    "sub-01/dwi/sub-01_dwi.nii.gz",
+    "sub-01/dwi/sub-01_run-1_dwi.nii.gz",
     "sub-01/perf/sub-01_asl.nii.gz",
     "sub-02/ses-a/anat/sub-02_ses-a_part-mag_T2w.nii",
     "sub-02/ses-a/anat/sub-02_ses-a_part-phase_T2w.nii",
@@ -70,7 +70,7 @@ def test_it_writes_a_valid_derivative(program, command, head, raw):
     again = "bids", raw, out, "participant", "--method", "fast", "--suffix", "T1w", "dwi"
     assert command(*again).err == "2 up to date, 1 denoised\n"
     command(*again, "asl", "--noise-map")
-    assert (out / "sub-01/dwi/sub-01_desc-denoised_dwi.bval").read_text() == "0 1000\n"
+    assert (out / "sub-01/dwi/sub-01_run-1_desc-denoised_dwi.bval").read_text() == "0 1000\n"
     assert (out / "sub-01/perf/sub-01_desc-denoised_aslcontext.tsv").read_text() == CONTEXT
     sigma = nib.load(out / "sub-01/anat/sub-01_desc-sigma_T1w.nii.gz").get_fdata()
     assert np.median(sigma) == pytest.approx(head.sigma, rel=0.05)

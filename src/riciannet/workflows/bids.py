@@ -194,7 +194,8 @@ def _list_companions(run: BidsRun) -> None:
     """Tools look for them under their image's name, but the validator has no rule yet for a 'desc' in theirs."""
     path = run.target / ".bidsignore"
     lines = path.read_bytes().splitlines() if path.exists() else []
-    patterns = [f"*_desc-*_{ending}".encode() for endings in _COMPANIONS.values() for ending in endings]
+    # One wildcard each: with two, the validator misses names that have a further entity.
+    patterns = [f"*_{ending}".encode() for endings in _COMPANIONS.values() for ending in endings]
     if _COMPANIONS.keys() & run.suffixes and (missing := [pattern for pattern in patterns if pattern not in lines]):
         _write(path, b"".join(line + b"\n" for line in lines + missing))
 
