@@ -34,10 +34,11 @@ def slab(scan, voxels):
     """The middle slices, as the last axis of space."""
     axis = 2 - int(np.argmax(np.round(scan.voxel_size, 1)[::-1]))
     order = [*(other for other in range(3) if other != axis), axis]
-    volumes = np.moveaxis(scan.volumes, axis, 2)
+    volumes = np.moveaxis(scan.values.reshape(scan.volumes.shape, order="F"), axis, 2)
     depth = math.ceil(voxels * volumes.shape[2] / volumes.size)
     start = max(volumes.shape[2] - depth, 0) // 2
-    return Scan(volumes[:, :, start : start + depth], tuple(scan.voxel_size[one] for one in order), labels=scan.labels)
+    voxel_size = tuple(scan.voxel_size[one] for one in order)
+    return Scan.of(volumes[:, :, start : start + depth], voxel_size, labels=scan.labels)
 
 
 def run(scan, **options):
@@ -112,8 +113,8 @@ def costs():
     cases = {
         "A head": lambda voxels: voxels,
         "A large head": mirrored((256, 256, 192)),
-        "Ten heads": mirrored((390, 467, 390)),
-        "A long series": lambda voxels: np.broadcast_to(voxels[::3, ::3, 40:140:5, None], (61, 73, 20, 1000)),
+        "Four heads": mirrored((287, 344, 287)),
+        "A long series": lambda voxels: np.broadcast_to(voxels[::3, ::3, 40:140:5, None], (61, 73, 20, 300)),
     }
     rows = [cost(name, *resized(scan, result, resize)) for name, resize in cases.items()]
     publish_table("report.md", "cost", ["Input", "Shape", "Page, MB", "Voxels shown", "Added CPU time, s"], rows)

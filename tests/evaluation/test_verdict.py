@@ -111,6 +111,15 @@ def test_sound_results_pass(head, case):
     assert Assessment(*run(voxels, **options)).faults == []
 
 
+@pytest.mark.parametrize("strength", [0, 0.2, 0.5, 0.8])
+@pytest.mark.parametrize("noise_model", ["rician", "gaussian"])
+def test_noise_that_the_user_asked_to_keep_is_no_fault(head, strength, noise_model):
+    clean = head.clean[..., 6:14]
+    signed = clean - 100 + np.random.default_rng(0).normal(0, head.sigma, clean.shape).astype(np.float32)
+    voxels = signed if noise_model == "gaussian" else head.noisy[..., 6:14]
+    assert Assessment(*run(voxels, strength=strength, noise_model=noise_model)).faults == []
+
+
 def test_a_sigma_that_the_image_cannot_confirm_is_said_to_be_so(head):
     mask = np.zeros(head.noisy.shape, bool)
     mask[30:32, 30:32, 9] = True
