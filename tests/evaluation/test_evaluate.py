@@ -52,3 +52,8 @@ def test_evaluate_takes_a_series_and_the_options_of_denoising(command, head, tmp
 
     assert score() > score("--separately") > score("--separately", "--strength", 0.3)
     assert (tmp_path / "out/a_5.png").exists()
+
+
+def test_evaluate_refuses_a_line_of_voxels(refusal, head, tmp_path):
+    line = head.save(tmp_path / "line.nii", head.clean[:, 30, 10])
+    assert "line.nii: its shape (56,) has no slices" in refusal("evaluate", line, "-o", tmp_path / "scores")

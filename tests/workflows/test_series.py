@@ -137,6 +137,7 @@ def test_together_takes_a_phase_for_each_input(run, files, echoes, tmp_path):
         ("m0.nii m1.nii --phase p0.nii -o out", "a file for each input"),
         ("m.nii --phase p0.nii -o out.nii", "p0.nii: it has 1 volumes, and the image 3"),
         ("m0.nii --phase small.nii -o out.nii", "small.nii: its shape"),
+        ("m0.nii --phase line.nii -o out.nii", "line.nii: its shape"),
         ("m0.nii small.nii --together -o out", "small.nii: its shape"),
         ("m.nii --phase m.nii -o out.nii", "m.nii: it is given as the phase"),
         ("m0.nii --phase p_part-imag_T1w.nii -o out.nii", "T1w.nii: it is given as the phase"),
@@ -153,6 +154,7 @@ def test_pieces_that_do_not_fit_are_named_and_no_image_is_written(
 ):
     monkeypatch.chdir(tmp_path)
     head.save(tmp_path / "small.nii", head.noisy[1:])
+    head.save(tmp_path / "line.nii", head.noisy[:, 30, 10])
     (tmp_path / "p1.nii").rename(tmp_path / "p_part-imag_T1w.nii")
     before = {path: path.read_bytes() for path in tmp_path.glob("*.nii")}
     assert main(["denoise", *line.split(), "--quiet"]) == 2

@@ -55,6 +55,8 @@ def evaluate_files(
 
 
 def _take(scan: Scan, slices: range | None) -> Scan:
+    if scan.voxels.ndim < 2:
+        raise InputError(f"its shape {scan.voxels.shape} has no slices")
     if slices is None:
         return scan
     depth = (*scan.voxels.shape, 1)[2]

@@ -85,7 +85,7 @@ def _is_no_phase(piece: Piece, given: Scan, magnitude: Scan) -> bool:
 
 def _reorient(values: np.ndarray, own: Scan, other: Scan) -> np.ndarray:
     """Volumes on the grid of `own`, along four axes in the order of `other`. Another grid is an error."""
-    volumes = values.reshape(*(*values.shape, 1)[:3], -1, order="F")
+    volumes = values.reshape(*(*values.shape, 1, 1)[:3], -1, order="F")
     if own.affine is other.affine and volumes.shape[:3] == (*other.voxels.shape, 1)[:3]:
         return volumes
     shape = (*(*other.voxels.shape, 1)[:3], volumes.shape[3])
