@@ -34,11 +34,12 @@ class NetworkMethod:
     def denoise(
         self, image: np.ndarray, valid: np.ndarray, sigma: np.ndarray, noise: Noise, thickness: float, keep_bias: bool
     ) -> np.ndarray:
-        offset = 0 if noise.coils else lift(image, sigma, 30)
+        offset = 0 if noise.coils or self._graph.takes("signed") else lift(image, sigma, 30)
         numbers = {
             "coils": noise.coils or 1,
             "thickness": min(thickness, THICKEST),
             "keep_bias": keep_bias or not noise.coils,
+            "signed": not noise.coils,
         }
         result = self._graph(
             image=pad_to_even(image + offset)[None, None],

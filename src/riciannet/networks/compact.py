@@ -6,14 +6,16 @@ A non-local stage may follow.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from riciannet.networks.blocks import Block, CoarseBlocks
 from riciannet.networks.cells import to_cells, to_voxels
 from riciannet.networks.non_local import NonLocalStage
+from riciannet.networks.quantisation import Quantiser
 from riciannet.physics.noise import LARGEST_NOISE, separable
 from riciannet.physics.spectrum import BANDS, cosine_basis
 
@@ -34,19 +36,12 @@ def _cell_kernels(kernels: Tensor) -> Tensor:
     return to_cells(kernels[:, None]).contiguous()
 
 
-class Block(nn.Module):
-    """A gated convolution, across slices and then within them, added to its input."""
+class Size(NamedTuple):
+    """Of a stage."""
 
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.across = nn.Conv3d(channels, channels, (3, 1, 1), padding=(1, 0, 0), bias=False)
-        self.within = nn.Conv3d(channels, channels, (1, 3, 3), padding=(0, 1, 1))
-        self.gate = nn.Conv3d(channels, channels, 1)
-        self.mix = nn.Conv3d(channels, channels, 1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        gate = functional.conv3d(features, 3 * self.gate.weight, 3 * cast(Tensor, self.gate.bias))
-        return features + self.mix(self.within(self.across(features)) * functional.hardsigmoid(gate))
+    channels: int
+    blocks: int
+    coarse_blocks: int = 0
 
 
 class Conditioning(NamedTuple):
@@ -61,8 +56,9 @@ class Conditioning(NamedTuple):
 class ShrinkageStage(nn.Module):
     """One pass over blocks that reach `margin` voxels past the image. `earlier` is the previous stage's width."""
 
-    def __init__(self, channels: int, blocks: int, margin: int, earlier: int, bfloat16: bool) -> None:
+    def __init__(self, size: Size, margin: int, earlier: int, bfloat16: bool) -> None:
         super().__init__()
+        channels = size.channels
         self.margin, self.channels, self.autocast = margin, channels, bfloat16
         self.analysis = nn.Parameter(_cell_kernels(block_dct()))
         self.synthesis = nn.Parameter(_cell_kernels(4 * block_dct((0.25, 0.75, 0.75, 0.25))))
@@ -75,10 +71,13 @@ class ShrinkageStage(nn.Module):
         if earlier:
             self.from_removed = nn.Conv3d(COEFFICIENTS, channels, 1, bias=False)
             self.from_earlier = nn.Conv3d(earlier, channels, 2, padding=margin - 1, bias=False)
-        self.blocks = nn.Sequential(*(Block(channels) for _ in range(blocks)))
+        self.blocks = nn.ModuleList(Block(channels) for _ in range(size.blocks))
+        self.coarse = CoarseBlocks(channels, size.coarse_blocks) if size.coarse_blocks else None
         self.gain = nn.Conv3d(channels, COEFFICIENTS, 1, bias=False)
         self.offset = nn.Conv3d(channels, COEFFICIENTS, 1)
         self.slope = nn.Parameter(torch.ones(COEFFICIENTS))
+        self.rounded_inputs, self.rounded_missing = Quantiser((-LARGEST_NOISE, 10)), Quantiser((0, 1))
+        self.rounded_sum, self.rounded_gain, self.rounded_offset = Quantiser(), Quantiser(), Quantiser()
         # The untrained stage is then a plain soft threshold.
         for layer in (self.gain, self.offset, self.from_conditions[-1]):
             for parameter in layer.parameters():
@@ -109,38 +108,48 @@ class ShrinkageStage(nn.Module):
         with torch.autocast(image.device.type, torch.bfloat16, self.autocast):
             values = functional.hardtanh(coefficients, -LARGEST_NOISE, LARGEST_NOISE)
             sizes = torch.log(1 + coefficients * coefficients)
-            features = (
-                functional.conv3d(values, self.from_values.weight / 2, self.from_values.bias)
-                + functional.conv3d(sizes, self.from_sizes.weight / 2)
-                + self.from_missing(missing)
-                + biases[:, : self.channels]
-            )
-            if removed is not None:
-                features = features + self.from_removed(removed) + self.from_earlier(earlier)
-            features = self.blocks(features)
-            logits = functional.conv3d(features, 3 * self.gain.weight)
+            features = self._describe([values, sizes], removed, missing, biases[:, : self.channels], earlier)
+            logits = self.rounded_gain.convolve(self.gain, features, 3)
+            offset = self.rounded_offset.convolve(self.offset, features)
             bias = 3 * biases[:, self.channels :]
             if removed is None:  # take away the small coefficients
-                change = self.offset(features) - values * torch.sigmoid(logits + (bias + 3.5) - 2 * slope * sizes)
+                change = offset - values * torch.sigmoid(logits + (bias + 3.5) - 2 * slope * sizes)
             else:  # give back what was taken from the large ones
                 gain = torch.sigmoid(logits + (bias - 3) + 0.7 * slope * sizes) - 0.1
-                change = self.offset(features) + removed * gain
+                change = offset + removed * gain
             voxels = to_voxels(functional.conv_transpose3d(change * scale.to(working), self.synthesis / 4))
         return estimate + voxels[..., margin:-margin, margin:-margin, margin:-margin], features
 
+    def _describe(
+        self, inputs: list[Tensor], removed: Tensor | None, missing: Tensor, bias: Tensor, earlier: Tensor | None
+    ) -> Tensor:
+        given, summed = self.rounded_inputs, self.rounded_sum
+        weights = [self.from_values.weight / 2, self.from_sizes.weight / 2]
+        terms = [summed(bias), summed.convolve(self.from_missing, self.rounded_missing(missing))]
+        if removed is not None and earlier is not None:
+            inputs, weights = [*inputs, removed], [*weights, self.from_removed.weight]
+            terms.append(summed.convolve(self.from_earlier, earlier))
+        joined = given(torch.cat([given(part) for part in inputs], 1))
+        features = summed.convolve_with(torch.cat(weights, 1), self.from_values.bias, joined)
+        for term in terms:
+            features = summed(features + term)
+        for number, block in enumerate(self.blocks):
+            if self.coarse and number == len(self.blocks) // 3:
+                features = self.coarse(features)
+            features = block(features)
+        return features
+
 
 class CompactNetwork(nn.Module):
-    def __init__(
-        self, sizes: Sequence[tuple[int, int]], bfloat16: bool = False, non_local: tuple[int, int] | None = None
-    ) -> None:
-        """`sizes` holds each stage's channels and blocks, and `non_local` a last one's channels and rounds."""
+    def __init__(self, sizes: Sequence[Size], bfloat16: bool = False, non_local: Size | None = None) -> None:
+        """The blocks of a `non_local` last stage are its rounds."""
         super().__init__()
         self.stages = nn.ModuleList(
-            ShrinkageStage(channels, blocks, 2 - number % 2, sizes[number - 1][0] if number else 0, bfloat16)
-            for number, (channels, blocks) in enumerate(sizes)
+            ShrinkageStage(size, 2 - number % 2, sizes[number - 1].channels if number else 0, bfloat16)
+            for number, size in enumerate(sizes)
         )
         if non_local:
-            self.stages.append(NonLocalStage(*non_local, sizes[-1][0], bfloat16))
+            self.stages.append(NonLocalStage(non_local.channels, non_local.blocks, sizes[-1].channels, bfloat16))
 
     def forward(
         self,
@@ -151,16 +160,21 @@ class CompactNetwork(nn.Module):
         coils: Tensor,
         thickness: Tensor,
         keep_bias: Tensor,
+        signed: Tensor | float = 0.0,
         stages: int | None = None,
     ) -> list[Tensor]:
-        """The results of the first `stages`. Volumes are (batch, 1, d, h, w) in even sizes; the rest is per sample."""
+        """The results of the first `stages`. Volumes are (batch, 1, d, h, w) in even sizes; the rest is per sample.
+
+        A `signed` image has Gaussian noise, and is given one coil and `keep_bias`.
+        """
+        numbers = torch.stack([coils.log() - signed, thickness.log(), keep_bias], 1)
         spectrum = spectrum.clamp(min=0.03)
         band_variance = spectrum[:, 0, :, None, None] * spectrum[:, 1, None, :, None] * spectrum[:, 2, None, None, :]
         noise = Conditioning(
             missing,
             sigma[..., ::2, ::2, ::2],
             band_variance.flatten(1).sqrt().clamp(min=0.2),
-            torch.cat([spectrum.log().flatten(1), torch.stack([coils.log(), thickness.log(), keep_bias], 1)], 1),
+            torch.cat([spectrum.log().flatten(1), numbers], 1),
         )
         floor, keep_bias = (2 * coils - 1).view(-1, 1, 1, 1, 1), keep_bias.view(-1, 1, 1, 1, 1)
         results, estimate, features = [], image, None

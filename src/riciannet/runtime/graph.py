@@ -46,6 +46,9 @@ class Graph:
         if device == "cuda" and _CUDA not in self._session.get_providers():  # it falls back without an error
             raise InputError(_NO_CUDA)
 
+    def takes(self, name: str) -> bool:
+        return any(entry.name == name for entry in self._session.get_inputs())
+
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         """The outputs by name. Inputs that the graph does not take are left out."""
         taken = {entry.name: inputs[entry.name] for entry in self._session.get_inputs()}

@@ -10,7 +10,7 @@ import torch
 from riciannet.atomic import atomic_path
 from riciannet.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -20,6 +20,7 @@ class Checkpoint:
     weights: dict[str, torch.Tensor] = field(default_factory=dict)
     optimiser: dict[str, Any] = field(default_factory=dict)
     step: int = 0
+    skipped_steps: int = 0  # whose gradient was not finite
     seconds: float = 0.0
     phase: int = 0
     phase_start: tuple[int, float] = (0, 0.0)  # its step and seconds

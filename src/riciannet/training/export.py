@@ -12,20 +12,21 @@ from torch import Tensor, nn
 from riciannet.errors import InputError
 from riciannet.runtime.model_file import ModelFile, current_name
 from riciannet.training.checkpoint import Checkpoint
-from riciannet.training.recipe import Recipe, parse_recipe
+from riciannet.training.recipe import Recipe, Stage, parse_recipe
 from riciannet.training.tasks import build_task
 from riciannet.training.tasks.base import GraphSpec
+from riciannet.training.weights import grow_weights, load_weights
 
 
 def export_model(state: Checkpoint, path: Path) -> None:
     recipe = parse_recipe({**state.recipe, "bfloat16": False})
     stored = torch.float16 if recipe.store_float16 else torch.float32
     weights = {
-        name: tensor.to("cpu", stored) if tensor.is_floating_point() else tensor.cpu()
+        name: tensor.to("cpu", stored) if tensor.ndim and tensor.is_floating_point() else tensor.cpu()
         for name, tensor in state.weights.items()
     }
     task = build_task(recipe).eval()
-    task.network.load_state_dict(weights)
+    load_weights(task.network, weights)
     graphs, parameters = {}, {}
     for name, graph in task.graphs().items():
         graphs[name], parameters[name] = _trace(task.network, graph)
@@ -33,6 +34,7 @@ def export_model(state: Checkpoint, path: Path) -> None:
     run = {"recipe": state.recipe, "steps": state.step, "minutes": round(state.seconds / 60, 1), "images": state.images}
     runs = [*state.earlier_runs, run]
     credits = list(dict.fromkeys(credit for run in runs for credit in run["recipe"]["credits"]))
+    weights = task.network.state_dict() | {current_name(name): tensor for name, tensor in weights.items()}
     arrays = {name: tensor.numpy() for name, tensor in weights.items()}
     ModelFile(recipe.network, runs, credits, arrays, graphs, parameters, tilings).save(path)
 
@@ -40,19 +42,25 @@ def export_model(state: Checkpoint, path: Path) -> None:
 def continue_model(path: Path, recipe: Recipe) -> Checkpoint:
     """A new run that starts from a model file's weights, and so skips the phases that prepare the first stages.
 
-    A recipe may add a non-local stage, which starts untrained, or leave the model's out.
+    A compact network may be widened, and may gain or lose blocks and its non-local stage.
     """
     model = ModelFile.load(path, recipe.network)
     stages = parse_recipe(model.runs[-1]["recipe"]).stages
-    pairs = list(zip_longest(stages, recipe.stages))
-    if not all(own == wanted if own and wanted else (own or wanted).non_local for own, wanted in pairs):
+    if not all(_can_become(own, wanted, recipe.network) for own, wanted in zip_longest(stages, recipe.stages)):
         raise InputError(f"{path}: the recipe's 'stages' must be this model's: {model.runs[-1]['recipe']['stages']}")
     torch.manual_seed(recipe.seed)
-    weights = build_task(recipe).network.state_dict()
     stored = {current_name(name): torch.from_numpy(array) for name, array in model.weights.items()}
-    weights |= {name: stored[name] for name in weights if name in stored}
+    weights = grow_weights(stored, build_task(recipe).network.state_dict())
     whole = (number for number, phase in enumerate(recipe.phases) if phase.stages in (0, len(recipe.stages)))
     return Checkpoint(weights=weights, phase=next(whole, 0), earlier_runs=model.runs)
+
+
+def _can_become(own: Stage | None, wanted: Stage | None, network: str) -> bool:
+    if not (own and wanted):
+        return any(stage and stage.non_local for stage in (own, wanted))
+    if network != "compact" or own.non_local or wanted.non_local:
+        return own == wanted
+    return own.channels <= wanted.channels
 
 
 class _Traced(nn.Module):
@@ -90,5 +98,6 @@ def _trace(network: nn.Module, graph: GraphSpec) -> tuple[bytes, list[str]]:
         onnx.external_data_helper.set_external_data(tensor, "weights.npz")
         tensor.ClearField("raw_data")
     for node in model.graph.node:
-        node.input[:] = [renamed.get(name, name) for name in node.input]
+        for names in (node.input, node.output):  # a weight that equals another is the output of a copy
+            names[:] = [renamed.get(name, name) for name in names]
     return model.SerializeToString(), [tensor.name for tensor in weights]

@@ -2,15 +2,20 @@
 
 import json
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import Any
+from zipfile import ZIP_BZIP2, BadZipFile, ZipFile
 
 import numpy as np
 
 from riciannet.errors import InputError
+from riciannet.physics.layout import sum_neighbours
 
 _PEAK_LEVEL = 1024  # scans are stored as integers, with their 99.9th percentile here
+_PACKED_STEP = 1.45
 
 
 @dataclass(frozen=True)
@@ -49,22 +54,33 @@ def load_images(source: Path) -> tuple[list[TrainingImage], list[TrainingImage]]
 
 
 def pack_images(training: list[TrainingImage], validation: list[TrainingImage], path: Path) -> None:
-    images = training + validation
-    index = [{"name": image.name, "spacing": image.spacing, "own_noise": image.own_noise} for image in images]
-    with path.open("wb") as file:
-        np.savez_compressed(file, *(image.voxels for image in images), index=json.dumps(index), split=len(training))
+    """Scans are rounded to steps of about their own noise, which adds a sixth to its variance and halves the file."""
+    index = []
+    with ZipFile(path, "w", ZIP_BZIP2) as archive:
+        for number, image in enumerate(training + validation):
+            step = max(1, round(_PACKED_STEP * image.own_noise * _PEAK_LEVEL))
+            own_noise = math.hypot(image.own_noise, (step > 1) * step / _PEAK_LEVEL / 12**0.5)
+            index.append({"name": image.name, "spacing": image.spacing, "own_noise": own_noise, "step": step})
+            levels = image.voxels if image.is_labels else (image.voxels / step).round().astype(np.int16)
+            with archive.open(f"arr_{number}.npy", "w") as file:
+                np.save(file, levels if image.is_labels else np.diff(levels, prepend=np.int16(0)))
+        with archive.open("index.npy", "w") as file:
+            np.save(file, json.dumps([index[: len(training)], index[len(training) :]]))
 
 
 def _unpack(path: Path) -> tuple[list[TrainingImage], list[TrainingImage]]:
+    def read(number: int, entry: dict[str, Any]) -> TrainingImage:
+        stored = packed[f"arr_{number}"]
+        voxels = stored if stored.dtype == np.uint8 else stored.cumsum(-1, np.int16) * entry["step"]
+        return TrainingImage(entry["name"], voxels, tuple(entry["spacing"]), entry["own_noise"])
+
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as packed:
-            images = [
-                TrainingImage(entry["name"], packed[f"arr_{number}"], tuple(entry["spacing"]), entry["own_noise"])
-                for number, entry in enumerate(json.loads(str(packed["index"])))
-            ]
-            return images[: packed["split"]], images[packed["split"] :]
-    except (BadZipFile, KeyError) as error:
-        raise InputError(f"{path}: not a folder, nor a file from 'riciannet pack'") from error
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as packed, ThreadPoolExecutor() as pool:
+            training, validation = json.loads(str(packed["index"]))
+            images = list(pool.map(read, count(), training + validation))
+            return images[: len(training)], images[len(training) :]
+    except (BadZipFile, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: not a folder, nor a file from this version of 'riciannet pack'") from error
 
 
 def _find(folder: Path) -> list[Path]:
@@ -93,8 +109,11 @@ def _read_image(path: Path) -> TrainingImage:
 
 def scan_image(name: str, voxels: np.ndarray, spacing: tuple[float, ...]) -> TrainingImage:
     voxels = voxels / np.percentile(voxels[voxels > 0], 99.9)
-    stored = (voxels.clip(0, 4) * _PEAK_LEVEL).round().astype(np.int16, order="C")
-    return TrainingImage(name, stored, spacing, _own_noise(voxels))
+    own_noise = _own_noise(voxels)
+    # The floor of its air is noise, and must not be learned as faint signal.
+    above_floor = (sum_neighbours(voxels, (1, 2, 1, 2)) / (81 * own_noise + 1e-9) - 2).clip(0, 1)
+    stored = (voxels.clip(0, 4) * above_floor * _PEAK_LEVEL).round().astype(np.int16, order="C")
+    return TrainingImage(name, stored, spacing, own_noise)
 
 
 def _own_noise(voxels: np.ndarray) -> float:

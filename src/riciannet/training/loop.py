@@ -13,6 +13,7 @@ import torch
 from torch import distributed, nn
 from torch.optim import Adam, Optimizer
 
+from riciannet.errors import InputError
 from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.optimisers.dct_adam import DctAdam
 from riciannet.training.optimisers.soap import Soap
@@ -21,6 +22,7 @@ from riciannet.training.rng import Rng
 from riciannet.training.synthesis.acquisition import Sample
 from riciannet.training.tasks import build_task
 from riciannet.training.tasks.base import Sampler
+from riciannet.training.weights import load_weights
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,7 @@ _OPTIMISERS: dict[str, Callable[..., Optimizer]] = {
     "dct-adam": DctAdam,
 }
 _SECONDS_PER_CHECKPOINT = 90
+_MOST_FAILURES_IN_A_ROW = 20
 _VALIDATION_BATCHES = 16
 _VALIDATION_SEED = 0, 2**31  # a rank that no process has
 
@@ -53,9 +56,9 @@ class Trainer:
         torch.manual_seed(recipe.seed)
         self.task = build_task(recipe).to(device)
         self.optimiser = _OPTIMISERS[recipe.optimiser](self.task.parameters(), 0)
-        if state.weights:
-            self.task.network.load_state_dict(state.weights)
-        if state.optimiser:
+        load_weights(self.task.network, state.weights)
+        # The moments of a network that has gained parts since would go to the wrong ones.
+        if state.optimiser and len(state.optimiser["param_groups"][0]["params"]) == len([*self.task.parameters()]):
             self.optimiser.load_state_dict(state.optimiser)
         state.recipe, state.images = asdict(recipe), sorted({*state.images, *(image.name for image in images)})
         # A run that continues a model must not repeat that model's samples.
@@ -64,6 +67,7 @@ class Trainer:
         self.batches = self.sampler(images, recipe.samples, (self.seed, self.rank), device)
         self.validation = self._draw_validation(validation) if self.rank == 0 else []
         self.losses: list[torch.Tensor] = []
+        self.failures_in_a_row = 0
 
     def run(self, checkpoint: Path, deadline: float) -> None:
         """Train until the recipe is done or `time.monotonic()` reaches `deadline`."""
@@ -90,7 +94,7 @@ class Trainer:
                 return progress >= 1
             share = min(1, (steps + 1) / _WARM_UP_STEPS, (1 - progress) / phase.decay)
             self.optimiser.param_groups[0]["lr"] = share * phase.learning_rate
-            self.task.freeze_statistics(progress >= 1 - phase.frozen)
+            self.task.start_step(state.step, progress >= 1 - phase.frozen)
             rng.reseed(self.seed, self.rank, state.step, 2)
             self._step(task, self.batches.at(state.step, phase.batch), rng)
             now = time.monotonic()
@@ -107,6 +111,15 @@ class Trainer:
         if nn.utils.clip_grad_norm_(task.parameters(), self.task.gradient_limit).isfinite():
             self.optimiser.step()
             self.losses.append(loss.detach())
+            self.failures_in_a_row = 0
+            return
+        self.state.skipped_steps += 1
+        self.failures_in_a_row += 1
+        if self.failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+            raise InputError(
+                f"training diverged at step {self.state.step}: {self.failures_in_a_row} gradients in a row were not "
+                "finite. Lower the learning rate; the run resumes from its last checkpoint"
+            )
 
     def _agree(self, *clocks: float) -> list[float]:
         """The first process's readings, so that all take the same rate and stop at the same step."""
@@ -117,8 +130,8 @@ class Trainer:
         return shared.tolist()
 
     def _draw_validation(self, images: list[Any]) -> list[Sample]:
-        batches = self.sampler(images, replace(self.recipe.samples, reuse=1), _VALIDATION_SEED, self.device)
-        return [batches.at(step, 4) for step in range(_VALIDATION_BATCHES)]
+        batches = self.sampler(images, replace(self.recipe.samples, reuse=1), _VALIDATION_SEED, "cpu")
+        return [batches.at(step, 4).to(self.device) for step in range(_VALIDATION_BATCHES)]
 
     def _record(self) -> None:
         losses, self.losses = self.losses, []
@@ -134,6 +147,7 @@ class Trainer:
         log.info(
             f"phase {state.phase + 1}, step {state.step}, {state.seconds / 60:.1f} min: "
             f"loss {loss:.3f}, validation {validation_loss:.3f}, {self.task.score_name} {score:.2f}"
+            + (f"; {state.skipped_steps} steps skipped as not finite" if state.skipped_steps else "")
         )
 
     def _save(self, checkpoint: Path) -> None:

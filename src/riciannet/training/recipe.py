@@ -21,6 +21,7 @@ class Stage:
     channels: int = _between(2, 1024)
     blocks: int = _between(1, 64)
     non_local: bool = False  # for the compact network's last stage; a block then doubles its reach
+    coarse_blocks: int = _between(0, 64, default=0)  # for the compact network: further ones at half the resolution
     # The rest belong to the paper's network, in which a block is one layer.
     kernel: int = _between(1, 15, default=7)
     batch_norm: bool = False
@@ -34,6 +35,7 @@ class Samples:
     scan_share: float = _between(0, 1, default=0.35)
     recast_share: float = _between(0, 1, default=0.0)  # of the patches from scans
     hard_share: float = _between(0, 0.3, default=0.0)  # each of test objects, porous tissue and coarse voxels
+    signed_share: float = _between(0, 1, default=0.0)  # of images with Gaussian noise, such as a series' components
     size: int = _between(16, 256, default=32)
     reuse: int = _between(1, 16, default=1)
     held_out_slices: list[int] = field(default_factory=list)  # the first and the last; for the paper's network
@@ -47,7 +49,7 @@ class Phase:
     batch: int = _between(1, 4096, default=4)
     learning_rate: float = _between(0, 1, default=0.003)
     decay: float = _between(1e-3, 1, default=0.7)  # the last part of the phase, in which the rate falls to zero
-    frozen: float = _between(0, 1, default=0.0)  # the last part, in which batch normalisation keeps its statistics
+    frozen: float = _between(0, 1, default=0.0)  # the last part, in which a network computes as it will in use
 
     def progress(self, steps: int, seconds: float) -> float:
         """The share that is done, by whichever of its limits is nearer."""
@@ -64,6 +66,7 @@ class Recipe:
     seed: int = _between(0, 2**32, default=0)
     bfloat16: bool = False  # for the arithmetic of training
     store_float16: bool = False  # for the weights in the model file
+    teacher: str = ""  # the model file of a larger compact network, whose results are part of the target
     credits: list[str] = field(default_factory=list)
 
 
@@ -85,9 +88,12 @@ def parse_recipe(table: dict[str, Any]) -> Recipe:
             raise InputError(f"'stages[{number}].non_local': only the last of several compact stages can be non-local")
         if stage.non_local and stage.blocks > 3:  # more would reach past the overlap of tiles
             raise InputError(f"'stages[{number}].blocks' must be from 1 to 3 in a non-local stage")
+    if recipe.network != "compact" and (recipe.teacher or any(stage.coarse_blocks for stage in recipe.stages)):
+        raise InputError("'teacher' and 'coarse_blocks' apply only to network 'compact'")
     if recipe.network != "paper":
         if recipe.samples.held_out_slices or any(
-            stage != Stage(stage.channels, stage.blocks, stage.non_local) for stage in recipe.stages
+            stage != Stage(stage.channels, stage.blocks, stage.non_local, stage.coarse_blocks)
+            for stage in recipe.stages
         ):
             raise InputError("'kernel', 'batch_norm', 'features' and 'held_out_slices' apply only to network 'paper'")
     elif any(stage.kernel % 2 == 0 or stage.blocks < 2 for stage in recipe.stages):

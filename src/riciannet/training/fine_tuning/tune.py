@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 _MINUTES = 5.0
 _RATE = 2e-4
 _BATCH = 2
+_FROZEN = 0.25
 _MOST_PASSES = 12  # over repeats, whose noise the network would otherwise learn by heart
 _NOISIEST_CLEAN = 0.04  # of the peak
 _TEST_NOISE = 0.05
@@ -51,15 +52,16 @@ def fine_tune(run: Run, init: str) -> list[Gain]:
     repeated, workers = scans[0].is_repeated, Workers(run.threads or usable_cores())
     log.info(f"Fine-tuning on {'repeated' if repeated else 'clean'} scans, and holding out {len(held_out)}")
 
-    samples, minutes = Samples(), _MINUTES if run.minutes == math.inf else run.minutes
+    # A resumed run keeps its network, though a later release may ship another under the same name.
+    earlier = parse_recipe(Checkpoint.load(run.checkpoint).recipe if run.checkpoint.exists() else history[-1]["recipe"])
+    samples = Samples(signed_share=earlier.samples.signed_share)
+    minutes = _MINUTES if run.minutes == math.inf else run.minutes
     steps = _MOST_PASSES * sum(scan.volumes.size for scan in scans) / (_BATCH * samples.size**3) if repeated else 0
-    phase = Phase(steps=math.ceil(steps), minutes=minutes, batch=_BATCH, learning_rate=_RATE)
-    if init == "default" and run.checkpoint.exists():
-        # A later release's default has more runs behind it than the one that this run started from.
-        history = history[: max(len(Checkpoint.load(run.checkpoint).earlier_runs), 1)]
-    recipe = Recipe("compact", parse_recipe(history[-1]["recipe"]).stages, [phase], samples)
+    phase = Phase(steps=math.ceil(steps), minutes=minutes, batch=_BATCH, learning_rate=_RATE, frozen=_FROZEN)
+    recipe = Recipe("compact", earlier.stages, [phase], samples)
     state = open_state(run, recipe)
-    if state.step and (set(state.images), state.earlier_runs) != ({scan.name for scan in scans}, history):
+    is_descended = state.earlier_runs == history[: len(state.earlier_runs)] != []
+    if state.step and not (is_descended and set(state.images) == {scan.name for scan in scans}):
         raise InputError(f"{run.folder}: it holds a run on other scans or from another model; choose another folder")
 
     run = replace(run, minutes=math.inf)  # the phase has the limit, so that the rate falls to zero within it

@@ -14,7 +14,7 @@ from riciannet.physics.spectrum import measure_spectrum
 from riciannet.training.rng import Rng
 from riciannet.training.synthesis.anatomy import Patch
 
-OWN_NOISE_MARGIN = 2.5  # a real scan is a fair target only under this much more noise than its own
+OWN_NOISE_MARGIN = 2.0  # what is known of a real scan's own noise is rough, so this much more is added
 
 
 class Sample(NamedTuple):
@@ -29,6 +29,9 @@ class Sample(NamedTuple):
     coils: Tensor  # 0 where the image is real-valued
     thickness: Tensor
 
+    def to(self, device: str) -> "Sample":
+        return Sample(*(part.to(device, non_blocking=True) for part in self))
+
 
 class Acquisition:
     """What artefacts work on. Those before the noise change `signal`, `sigma` and `gain`."""
@@ -41,8 +44,12 @@ class Acquisition:
     def __init__(self, patch: Patch, level: float) -> None:
         self.patch, self.level, self.shape = patch, level, patch.clean.shape
         self.signal, self.sigma = patch.clean, torch.full_like(patch.clean, level)
+        self.signed = False  # if so, its noise is Gaussian
         self.gain: np.ndarray | None = None  # of the noise in k-space
         self.valid = torch.ones_like(patch.clean, dtype=torch.bool)
+
+    def set_signal(self, signal: Tensor) -> None:
+        self.signal = signal if self.signed else signal.abs()
 
     def change_images(self, change: Callable[[Tensor], Tensor]) -> None:
         self.noisy, self.signal, self.expected = map(change, (self.noisy, self.signal, self.expected))

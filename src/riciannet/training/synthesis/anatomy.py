@@ -26,6 +26,7 @@ _CONTRASTS = np.array(
 )
 _SHAPES_SHARE = 0.08
 _RECAST_NOISE = 0.3  # recasting evens out most of a scan's own noise, and what is left serves as texture
+_NOISIEST_RECAST = 0.012  # of the peak: more noise would be recast as grains of tissue
 _voxel_basis = cache(cosine_basis)
 _THICK = 1.5  # a scan whose slices are this much thicker than its pixels is only ever cut along them
 
@@ -89,7 +90,7 @@ class Anatomy:
         clean = source.cut(shape, step * np.array([thickness, 1, 1]), rng.permutation(3), blur, palette).abs()
         if rng.bernoulli(0.6):  # tissue is not flat, and each kind has its own amount of texture
             amount = torch.sin(clean * rng.uniform(0, 12) + rng.uniform(0, 6)) * rng.log_uniform(0.005, 0.07)
-            clean = clean * (1 + amount * rng.field(shape, rng.log_uniform(2.5, 10), thickness))
+            clean = clean * (1 + amount * rng.field(shape, rng.log_uniform(1.5, 10), thickness))
         return Patch(self._shade(clean, thickness), thickness, 0.0)
 
     def _from_scan(self, source: "_Source", shape: tuple[int, ...], thickness: float, zoom: float) -> Patch:
@@ -102,7 +103,7 @@ class Anatomy:
             order, steps = rng.permutation(3), step * np.array([thickness, 1, 1])
         clean = source.cut(shape, steps, order, 0.0).abs() / source.image.peak
         own_noise = source.image.own_noise / np.sqrt(np.prod(steps.clip(1, 2)))
-        if rng.bernoulli(self.settings.recast_share):
+        if own_noise < _NOISIEST_RECAST and rng.bernoulli(self.settings.recast_share):
             clean, own_noise = recast(clean, rng), own_noise * _RECAST_NOISE
         elif rng.bernoulli(0.5):
             clean = clean ** rng.log_uniform(0.8, 1.4)

@@ -44,7 +44,9 @@ class Task(nn.Module, ABC):
     def batches(
         self, images: list[TrainingImage], settings: Samples, seed: tuple[int, int], device: str
     ) -> BatchSource:
-        return Batches(images, settings, self.shapes, list_artefacts(self.misleading), seed, device)
+        return Batches(
+            images, settings, self.shapes, list_artefacts(self.misleading, settings.signed_share), seed, device
+        )
 
     def start_phase(self, stages: int) -> None:
         """From now on, train the first `stages` of the network."""
@@ -52,11 +54,8 @@ class Task(nn.Module, ABC):
         for number, stage in enumerate(self.network.stages):
             stage.requires_grad_(number < stages)
 
-    def freeze_statistics(self, frozen: bool) -> None:
-        """Those of a small batch vary with its brightness and noise levels, which the weights cannot follow."""
-        for module in self.modules():
-            if isinstance(module, nn.BatchNorm2d):
-                module.train(not frozen)
+    def start_step(self, step: int, frozen: bool) -> None:
+        """A `frozen` network computes as it will in use."""
 
     @abstractmethod
     def forward(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, Tensor]:

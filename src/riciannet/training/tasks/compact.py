@@ -1,77 +1,112 @@
 """What the compact network learns."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from riciannet.networks.compact import CompactNetwork
+from riciannet.networks.compact import CompactNetwork, Size
+from riciannet.networks.quantisation import set_mode
 from riciannet.physics.layout import pad_to_even
-from riciannet.runtime.model_file import Tiling
-from riciannet.training.recipe import Recipe
+from riciannet.runtime.model_file import ModelFile, Tiling, find_model
+from riciannet.training.recipe import Recipe, parse_recipe
 from riciannet.training.rng import Rng
 from riciannet.training.synthesis.acquisition import Sample
 from riciannet.training.tasks.base import DECIBELS, GraphSpec, Task
+from riciannet.training.weights import load_weights
 
 _EARLY_STAGE_WEIGHT = 0.2
 _KEEP_BIAS_SHARE = 0.15
 _NEGLIGIBLE_ERROR = 0.005  # in σ²: keeps the flattest patches from ruling the logarithm
+_TEACHER_SHARE = 0.6  # of the target
+_REGION = 8  # voxels
+_REGION_WEIGHT = 2.0  # of the error in a region's mean, which is what people measure
+_STEPS_PER_MEASUREMENT = 16
 
 
 class CompactTask(Task):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        sizes = [(stage.channels, stage.blocks) for stage in recipe.stages]
-        non_local = sizes.pop() if recipe.stages[-1].non_local else None
-        self.network = CompactNetwork(sizes, recipe.bfloat16, non_local)
+        self.network, self.recipe = _build_network(recipe), recipe
+        self.teachers: list[CompactNetwork] = []  # a list hides it from the optimiser
         side = recipe.samples.size // 8 * 8
         self.shapes = [
-            (0.50, (side,) * 3),
+            (0.40, (side,) * 3),
             (0.08, (side - 1,) * 3),
-            (0.14, (side // 2 - 2, 3 * side // 2, 3 * side // 2)),
-            (0.08, (side // 4, 2 * side, 2 * side)),
+            (0.20, (side // 2 - 2, 3 * side // 2, 3 * side // 2)),
+            (0.10, (side // 4, 2 * side, 2 * side)),
             (0.04, (3, 2 * side + 15, 2 * side + 15)),
-            (0.16, (1, 3 * side, 3 * side)),
+            (0.18, (1, 4 * side, 4 * side)),
         ]
+
+    def start_phase(self, stages: int) -> None:
+        super().start_phase(stages)
+        if self.recipe.teacher and not self.teachers:
+            model = ModelFile.load(find_model(self.recipe.teacher), "compact")
+            teacher = _build_network(replace(parse_recipe(model.runs[-1]["recipe"]), bfloat16=self.recipe.bfloat16))
+            load_weights(teacher, {name: torch.from_numpy(array) for name, array in model.weights.items()})
+            self.teachers.append(teacher.requires_grad_(False).to(next(self.parameters()).device))
+
+    def start_step(self, step: int, frozen: bool) -> None:
+        set_mode(self.network, "round" if frozen else "exact" if step % _STEPS_PER_MEASUREMENT else "measure")
 
     def forward(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, Tensor]:
         """The loss and the score. With `rng`, the network is told the noise as an estimator might find it."""
         told = _misjudge(batch, rng) if rng else batch
-        count = len(batch.noisy)
-        keep_bias = rng.tensor(rng.random(count) < _KEEP_BIAS_SHARE) if rng else torch.zeros_like(batch.coils)
+        signed = (batch.coils == 0).float()
+        keep_bias = signed.maximum(rng.tensor(rng.random(len(signed)) < _KEEP_BIAS_SHARE)) if rng else signed
         image, sigma = pad_to_even(batch.noisy, torch), pad_to_even(told.sigma, torch)
         missing = ~pad_to_even(batch.valid, torch, repeat=False)
-        results = self.network(
-            image, missing, sigma, told.spectrum, told.coils, batch.thickness, keep_bias, self.active_stages
-        )
+        given = image, missing, sigma, told.spectrum, told.coils.clamp(min=1), batch.thickness, keep_bias, signed
+        original = tuple(map(slice, batch.noisy.shape))
 
-        target = torch.where(keep_bias.view(-1, 1, 1, 1, 1) > 0, batch.expected, batch.signal)
-        weight = batch.valid / (batch.sigma.square() * batch.valid.sum((1, 2, 3, 4), keepdim=True))
+        truth = torch.where(keep_bias.view(-1, 1, 1, 1, 1) > 0, batch.expected, batch.signal)
+        weight, share = batch.valid / batch.sigma, batch.valid.float().mean((1, 2, 3, 4))
+        region = [min(size, _REGION) for size in truth.shape[2:]]
 
-        def log_error(result: Tensor) -> Tensor:
-            error = (result[tuple(map(slice, target.shape))] - target).square()
-            return ((error * weight).sum((1, 2, 3, 4)) + _NEGLIGIBLE_ERROR).log().mean()
+        def error_of(result: Tensor, target: Tensor) -> Tensor:
+            error = (result[original] - target) * weight
+            total = error.square().mean((1, 2, 3, 4))
+            if rng:
+                total = total + _REGION_WEIGHT * functional.avg_pool3d(error, region).square().mean((1, 2, 3, 4))
+            return total / share
 
-        *early, last = map(log_error, results)
-        return last + _EARLY_STAGE_WEIGHT * sum(early), DECIBELS * (log_error(batch.noisy) - last.detach())
+        taught = self.teachers[0](*given)[-1][original] if self.teachers and rng else truth
+        target = truth.lerp(taught, _TEACHER_SHARE)
+        # What the teacher spares the student of its error still counts in the weight of a sample.
+        least = _NEGLIGIBLE_ERROR + (error_of(taught, truth) - error_of(taught, target) if self.teachers else 0)
+        results = self.network(*given, self.active_stages)
+        *early, last = ((error_of(result, target) + least).log().mean() for result in results)
+        before = (error_of(batch.noisy, truth) + _NEGLIGIBLE_ERROR).log().mean()
+        return last + _EARLY_STAGE_WEIGHT * sum(early), DECIBELS * (before - last.detach())
 
     def graphs(self) -> dict[str, GraphSpec]:
+        set_mode(self.network, "round")
         volume = torch.ones(1, 1, 8, 10, 12)
         inputs = {"image": volume, "missing": volume < 0, "sigma": volume + 0, "spectrum": torch.ones(1, 3, 4)}
-        inputs |= {name: torch.ones(1) for name in ("coils", "thickness", "keep_bias")}
-        return {
-            "fast": GraphSpec(
-                lambda *given: self.network(*given, 1)[-1], inputs, ["result"], (2, 3, 4), Tiling(8, 380_000)
-            ),
-            "default": GraphSpec(
-                lambda *given: self.network(*given)[-1], inputs, ["result"], (2, 3, 4), Tiling(12, 380_000)
-            ),
-        }
+        numbers = "coils", "thickness", "keep_bias", *["signed"] * (self.recipe.samples.signed_share > 0)
+        inputs |= {name: torch.ones(1) for name in numbers}
+
+        def graph(stages: int | None, tiling: Tiling) -> GraphSpec:
+            return GraphSpec(
+                lambda *given: self.network(*given, stages=stages)[-1], inputs, ["result"], (2, 3, 4), tiling
+            )
+
+        return {"fast": graph(1, Tiling(8, 380_000)), "default": graph(None, Tiling(12, 380_000))}
+
+
+def _build_network(recipe: Recipe) -> CompactNetwork:
+    sizes = [Size(stage.channels, stage.blocks, stage.coarse_blocks) for stage in recipe.stages]
+    non_local = sizes.pop() if recipe.stages[-1].non_local else None
+    return CompactNetwork(sizes, recipe.bfloat16, non_local)
 
 
 def _misjudge(batch: Sample, rng: Rng) -> Sample:
     count = len(batch.noisy)
     spread = rng.tensor(rng.choice([0.01, 0.03, 0.09], count, p=[0.45, 0.4, 0.15]))
-    errors = [rng.field(batch.sigma.shape[2:], 20) * 0.7 + rng.normal() for _ in range(count)]
-    sigma = batch.sigma * torch.exp(spread.view(-1, 1, 1, 1, 1) * torch.stack(errors)[:, None])
+    errors = 0.7 * rng.field(batch.sigma.shape[2:], 20) * rng.white([count, 1, 1, 1, 1]).sign()
+    sigma = batch.sigma * torch.exp(spread.view(-1, 1, 1, 1, 1) * (errors + rng.white([count, 1, 1, 1, 1])))
     spectrum = batch.spectrum * torch.exp(2.5 * spread.view(-1, 1, 1) * rng.white(batch.spectrum.shape))
     coils = batch.coils * torch.exp(2 * spread * rng.white([count]) * (batch.coils > 1))
-    return batch._replace(sigma=sigma, spectrum=spectrum / spectrum.mean(-1, keepdim=True), coils=coils.clamp(min=1))
+    return batch._replace(sigma=sigma, spectrum=spectrum / spectrum.mean(-1, keepdim=True), coils=coils)

@@ -24,6 +24,10 @@ class PaperTask(Task):
     ) -> SliceBatches:
         return SliceBatches(images, settings, seed, device)
 
+    def start_step(self, step: int, frozen: bool) -> None:
+        # The statistics of a small batch vary with its brightness and noise levels, which the weights cannot follow.
+        self.network.train(not frozen)
+
     def forward(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, Tensor]:
         noisy, signal = batch.noisy / batch.sigma, batch.signal / batch.sigma
         with torch.autocast(noisy.device.type, torch.bfloat16, self.autocast):

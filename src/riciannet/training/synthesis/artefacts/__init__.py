@@ -11,19 +11,21 @@ from riciannet.training.synthesis.artefacts.processing import (
     Saturation,
     SliceWindows,
 )
-from riciannet.training.synthesis.artefacts.signal import FaintTissue, Ghost, Lesions
+from riciannet.training.synthesis.artefacts.signal import FaintRegions, FaintTissue, Ghost, Lesions, Signed
 
 
-def list_artefacts(misleading: bool) -> list[Artefact]:
+def list_artefacts(misleading: bool, signed_share: float) -> list[Artefact]:
     """The estimator must also see `misleading` images, whose floor is not what it seems. The denoiser is told."""
     return [
-        Lesions(0.2 if misleading else 0.4),
+        FaintRegions(0.06),
+        Signed(signed_share),
+        Lesions(0.2 if misleading else 0.45),
         FaintTissue(0.05),
         Ghost(0.15),
         UnevenNoise(0.45),
         AirGain(0.28 if misleading else 0.12),
         KSpaceFilter(0.45),
-        ThermalNoise(1, real_share=0.1 * misleading),
+        ThermalNoise(1),
         Interpolation(0.08),
         SliceWindows(0.12),
         Baseline(0.07 * misleading),

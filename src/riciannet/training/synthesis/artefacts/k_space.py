@@ -18,7 +18,7 @@ class KSpaceFilter(Artefact):
         scan.gain = _noise_gain(filters, scan.shape, rng)
         if rng.bernoulli(0.85):
             matrices = [rng.tensor(axis.matrix(size)) for axis, size in zip(filters, scan.shape, strict=True)]
-            scan.signal = transform_axes(scan.signal, matrices).abs()
+            scan.set_signal(transform_axes(scan.signal, matrices))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Thermal noise, and what makes its level uneven."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 
@@ -9,6 +7,8 @@ from riciannet.physics import noise
 from riciannet.training.axes import transform_axes
 from riciannet.training.rng import Rng
 from riciannet.training.synthesis.acquisition import Acquisition, Artefact
+
+_SURE_SHARE = 0.7  # of a scan's finest detail: the rest may be texture and not noise
 
 
 class UnevenNoise(Artefact):
@@ -38,16 +38,25 @@ class AirGain(Artefact):
         scan.signal, scan.sigma = scan.signal * gain, scan.sigma * gain
 
 
-@dataclass(frozen=True)
 class ThermalNoise(Artefact):
-    real_share: float = 0.0  # of images that are phase-corrected, and so have no floor
-
     def apply(self, scan: Acquisition, rng: Rng) -> None:
-        coils = 1 if rng.bernoulli(0.72) else round(rng.log_uniform(1.6, 16 if rng.bernoulli(0.85) else 34))
-        if rng.bernoulli(self.real_share):
-            coils = 0
+        coils = 1 if rng.bernoulli(0.75) else round(rng.log_uniform(1.6, 16 if rng.bernoulli(0.85) else 34))
+        coils *= not scan.signed
         if coils > 8:
             scan.sigma = scan.sigma * (8 / coils) ** 0.5  # keeps the floor below the anatomy
         scan.noisy, scan.unit_noise = noise.acquire(scan.signal, scan.sigma, coils, scan.gain, rng.white, torch)
         scan.expected = noise.expected_magnitude(scan.signal, scan.sigma, coils, torch)
         scan.floor = max(2 * coils - 0.5, 0)
+        if scan.patch.own_noise and scan.gain is None and not scan.signed:
+            self._cancel_own_noise(scan)
+
+    def _cancel_own_noise(self, scan: Acquisition) -> None:
+        """A scan's own noise is in both input and target, which teaches a network to keep it.
+
+        Taking a share of the added noise from the target makes their noises uncorrelated (Pang et al., CVPR 2021).
+        """
+        in_tissue = (scan.signal / scan.sigma - scan.floor**0.5).clamp(0, 1)
+        share = in_tissue * (_SURE_SHARE * scan.patch.own_noise / scan.sigma).square().clamp(max=0.25)
+        correction = share * (scan.noisy - scan.expected)
+        scan.signal, scan.expected = scan.signal - correction, scan.expected - correction
+        scan.sigma = scan.sigma * (1 + share).sqrt()

@@ -38,7 +38,7 @@ class Baseline(Artefact):
     """A constant that looks like the floor of many coils, and is none."""
 
     def apply(self, scan: Acquisition, rng: Rng) -> None:
-        if scan.floor < 2:
+        if 0 < scan.floor < 2:
             baseline = float(scan.sigma.mean()) * rng.log_uniform(1, 12)
             scan.change_images(lambda image: image + baseline)
 
@@ -66,10 +66,10 @@ class Mask(Artefact):
     def apply(self, scan: Acquisition, rng: Rng) -> None:
         match rng.choice(4, p=[0.35, 0.3, 0.25, 0.1]):
             case 0:
-                scan.valid &= scan.signal > rng.uniform(0.02, 0.2)
+                scan.valid &= scan.patch.clean > rng.uniform(0.02, 0.2)
             case 1:
-                middle = scan.signal[tuple(size // 2 for size in scan.shape)]
-                scan.valid &= (scan.signal - middle).abs() < middle * rng.log_uniform(0.08, 0.4)
+                middle = scan.patch.clean[tuple(size // 2 for size in scan.shape)]
+                scan.valid &= (scan.patch.clean - middle).abs() < middle * rng.log_uniform(0.08, 0.4)
             case 2:
                 scan.valid &= rng.field(scan.shape, rng.log_uniform(6, 40)) > rng.uniform(-1, 0.3)
             case 3:
