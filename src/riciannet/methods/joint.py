@@ -1,27 +1,32 @@
 """Denoising the volumes of a series together, through their principal components."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial, reduce
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from riciannet.methods.give_back import give_back_changes, give_back_outliers, is_steady
 from riciannet.methods.series import Series
-from riciannet.physics.components import combine, principal_components, shrink_locally
+from riciannet.physics.components import combine, principal_components, sample_voxels, shrink_locally
 from riciannet.physics.layout import mean_nearby
 from riciannet.physics.noise import remove_floor, variance_at
 from riciannet.physics.spectrum import independent_share
 from riciannet.physics.tissue import find_tissue
 from riciannet.runtime.model_file import Tiling
 from riciannet.runtime.tiles import Region, run_in_tiles
-from riciannet.runtime.workers import Workers
+from riciannet.runtime.workers import Value, Workers
 
 Denoiser = Callable[..., np.ndarray]  # as `NetworkMethod.denoise`
 
 _MOST_VOLUMES = 160  # at a time, so that time and memory grow no faster than the series
 _TILING = Tiling(overlap=8, voxels=500_000)
 _LOCAL_COMPONENTS = 48
+_FEWEST_COMPONENTS = 16
+_STRONG = 1.1  # a component's power, of which 1 is noise
+_SMOOTH_WEIGHT = 4.0
+P = dict(share=0.5, pre=0.5, weak=0.7)
 
 
 def denoise_jointly(denoise: Denoiser, series: Series, keep_bias: bool, workers: Workers) -> None:
@@ -30,47 +35,90 @@ def denoise_jointly(denoise: Denoiser, series: Series, keep_bias: bool, workers:
         for numbers in np.array_split(np.arange(len(series)), count):
             group = [series[number] for number in numbers]
             valid = reduce(np.logical_or, (member.volume.valid for member in group))
-            work = partial(_denoise_tile, denoise, group, valid, keep_bias, workers.part(0))
+            work = _Group(denoise, group, valid, keep_bias, workers.part(0)).denoise_tile
             run_in_tiles(work, valid, [member.out for member in group], _TILING, workers.part(1 / count, 1))
 
 
-def _denoise_tile(
-    denoise: Denoiser, series: Series, anywhere: np.ndarray, keep_bias: bool, workers: Workers, region: Region
-) -> np.ndarray:
-    valid, noise = anywhere[region], series[0].noise
-    images = np.empty((len(series), *valid.shape), np.float32)
+@dataclass(frozen=True)
+class _Group:
+    denoise: Denoiser
+    series: Series
+    valid: np.ndarray  # in any volume
+    keep_bias: bool
+    workers: Workers
 
-    def read(number: int) -> None:
-        volume, own, _ = series[number]
-        np.divide(volume.read(region)[0], own.sigma(region), out=images[number])
+    def denoise_tile(self, region: Region) -> np.ndarray:
+        valid, coils = self.valid[region], self.series[0].noise.coils
+        images = np.empty((len(self.series), *valid.shape), np.float32)
 
-    list(workers.map(read, range(len(series))))
-    tissue = find_tissue(images.mean(0), valid)
-    # Near the floor, a magnitude varies by less than σ.
-    spreads = np.sqrt(
-        list(workers.map(lambda image: variance_at(mean_nearby(image)[tissue][::7], noise.coils).mean(), images))
-    )
-    images /= spreads[:, None, None, None]
-    ones = np.ones(valid.shape, np.float32)
+        def read(number: int) -> None:
+            volume, noise, _ = self.series[number]
+            np.divide(volume.read(region)[0], noise.sigma(region), out=images[number])
 
-    def spatial(image: np.ndarray) -> np.ndarray:
-        return denoise(image, valid, ones, replace(noise, coils=0), series[0].volume.thickness, True)
+        self._for_each_volume(read)
+        tissue = find_tissue(images.mean(0), valid)
+        sample = sample_voxels(np.flatnonzero(tissue)[None])[0]
+        smooth = np.stack(list(self.workers.map(lambda image: mean_nearby(image).take(sample), images)))
+        # Near the floor, a magnitude varies by less than σ.
+        spreads = np.sqrt(variance_at(smooth[:, ::7], coils).mean(1, keepdims=True))
+        images /= spreads[..., None, None]
+        values = images.reshape(len(images), -1)[:, sample]
+        # Weak signal stands out from the noise sooner where it is smooth.
+        basis = principal_components(np.hstack([values, _SMOOTH_WEIGHT * smooth / spreads]))[1]
+        if not _compacts(basis, images, sample):
+            return self._denoise_separately(region)
+        powers = np.mean((basis @ values) ** 2, 1)
+        basis, estimates = self._denoise_components(basis, powers, images, valid, is_steady(values))
+        result = combine(basis.T, estimates)
 
-    powers, basis = principal_components(images[:, tissue])
-    components = combine(basis, images)
-    local = shrink_locally(components[:_LOCAL_COMPONENTS], valid, independent_share(noise.spectrum), workers.map)
-    strong = max(int((powers > 1.1).sum()), min(len(series), 8))
-    share = np.float32(np.clip((len(series) - 6) / 60, 0, 0.5))
-    estimates = np.zeros_like(components)
-    estimates[:strong] = (1 - share) * np.stack(list(workers.map(spatial, components[:strong])))
-    estimates[: len(local)] += share * local
-    result = combine(basis.T, estimates)
+        def restore(number: int) -> None:
+            expected = give_back_outliers(images[number], result[number], sample) * spreads[number]
+            result[number] = self.series[number].noise.sigma(region) * (
+                expected if self.keep_bias else remove_floor(expected, coils)
+            )
 
-    def restore(number: int) -> None:
-        expected = result[number] * spreads[number]
-        result[number] = series[number].noise.sigma(region) * (
-            expected if keep_bias else remove_floor(expected, noise.coils)
-        )
+        self._for_each_volume(restore)
+        return result
 
-    list(workers.map(restore, range(len(series))))
-    return result
+    def _denoise_components(
+        self, basis: np.ndarray, powers: np.ndarray, images: np.ndarray, valid: np.ndarray, steady: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of `basis` that hold signal, and their components without noise."""
+        volume, noise, _ = self.series[0]
+        ones, signed = np.ones(valid.shape, np.float32), replace(noise, coils=0)
+        strong = (powers > _STRONG) | (np.arange(len(basis)) < _FEWEST_COMPONENTS)
+        kept = strong | (np.arange(len(basis)) < _LOCAL_COMPONENTS)
+        components = combine(basis[kept], images)
+        local = shrink_locally(components[:_LOCAL_COMPONENTS], valid, independent_share(noise.spectrum), self.workers.map)
+        # Patches learn which components go together, and there is more to learn the more there are.
+        share = np.float32(np.clip((len(basis) - 6) / 60, 0, P["share"]))
+
+        def denoise(number: int) -> np.ndarray:
+            component = components[number]
+            if not strong[kept][number]:
+                return P["weak"] * local[number]
+            estimate = self.denoise(component, valid, ones, signed, volume.thickness, True)
+            if number < len(local):
+                estimate += share * (local[number] - estimate)
+            return give_back_changes(component, estimate) if steady and number else estimate
+
+        return basis[kept], np.stack(list(self.workers.map(denoise, range(len(components)))))
+
+    def _denoise_separately(self, region: Region) -> np.ndarray:
+        def denoise(number: int) -> np.ndarray:
+            volume, noise, _ = self.series[number]
+            return self.denoise(*volume.read(region), noise.sigma(region), noise, volume.thickness, self.keep_bias)
+
+        return np.stack(self._for_each_volume(denoise))
+
+    def _for_each_volume(self, work: Callable[[int], Value]) -> list[Value]:
+        return list(self.workers.map(work, range(len(self.series))))
+
+
+def _compacts(basis: np.ndarray, images: np.ndarray, sample: np.ndarray) -> bool:
+    """Whether the components have less detail to tell from noise than the volumes. Unrelated volumes add theirs up."""
+    flat = images.reshape(len(images), -1)
+    here = sample[:: 1 + len(sample) // 10_000]
+    detail = np.hstack([flat[:, here] - flat[:, here - step] for step in (1, images.shape[-1])]) / np.sqrt(2)
+    P["compacts"] = np.log1p((basis @ detail) ** 2).mean() - np.log1p(detail**2).mean()
+    return bool(P["compacts"] < 0)

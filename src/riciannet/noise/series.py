@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from riciannet.noise.description import Noise
 from riciannet.noise.estimator import Estimator
-from riciannet.physics.components import combine, principal_components, sample_voxels
+from riciannet.noise.patches import measure_patches, patch_shape
+from riciannet.physics.components import sample_voxels
 from riciannet.physics.layout import mean_nearby
 from riciannet.physics.noise import variance_at
+from riciannet.physics.spectrum import independent_share, measure_spectrum
 from riciannet.physics.tissue import find_tissue
 from riciannet.runtime.workers import Workers
 from riciannet.volume import Volume
@@ -19,6 +23,9 @@ _GROUP = 32  # volumes that are compared at a time
 _SLAB_VOXELS = 2**17
 _SAME_LEVEL = 0.12  # in log σ
 _COPIES = 0.15  # of the noise that single volumes show: less between them means that they share it
+_MANY = 10  # volumes
+_STEEPEST, _STEEPEST_OF_FEW = 1.8, 1.25
+P={}
 
 
 class SeriesNoise:
@@ -42,7 +49,7 @@ class SeriesNoise:
 
     def refine(self) -> tuple[list[Noise], bool]:
         levels = _snap(self._levels())
-        shared = self._from_weak_components(levels)
+        shared = self._from_patches(levels)
         together = shared is not None
         self.workers.advance()
         return [
@@ -109,43 +116,57 @@ class SeriesNoise:
             spreads[usable] = spread
         return spreads
 
-    def _from_weak_components(self, levels: np.ndarray) -> Noise | None:
-        """Anatomy cancels in the weak principal components, so the estimator sees their noise far better."""
+    def _from_patches(self, levels: np.ndarray) -> Noise | None:
+        """The shared map and correlation, as the patches show them. None if the volumes share their noise."""
         chosen = np.unique(np.linspace(0, len(levels) - 1, _GROUP).round().astype(int)).tolist()
-        sigma, coils = self.shared.sigma(self.whole), self.shared.coils
-        valid = np.stack([self.volumes[number].valid for number in chosen]).sum(0, np.uint8) > len(chosen) // 2
+        sides = patch_shape(self.shape)
+        # The last patch along each axis moves back to fit.
+        starts = [np.minimum(np.arange(0, n, side), n - side) for n, side in zip(self.shape, sides, strict=True)]
 
-        def scaled(number: int) -> tuple[np.ndarray, np.ndarray]:
-            """In units of its typical fluctuation, and its variance in these."""
-            volume = self.volumes[number]
-            image = volume.read(...)[0] * np.float32(volume.peak / levels[number]) / sigma
-            variance = variance_at(mean_nearby(image), coils)
-            typical = variance.mean(where=self.tissue)
-            return image / np.sqrt(typical), variance / typical * volume.valid
+        def cut(layer: np.ndarray) -> np.ndarray:
+            patches = sliding_window_view(layer, sides)[0][np.ix_(*starts[1:])]
+            return patches.reshape(-1, np.prod(sides))
 
-        workers = self.workers.part(0)
-        images, variances = map(np.stack, zip(*workers.map(scaled, chosen), strict=True))
-        basis = principal_components(images[:, self.tissue])[1]
-        # Not the very weakest, which a copy or a volume computed from others would empty.
-        basis = basis[::-1][len(basis) // 8 :][: min(max(len(basis) // 4, 1), 3)]
-        components = combine(basis, images) * sigma / np.sqrt(combine(basis**2, variances).clip(0.1))
+        def measure(start: int, independent: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            region = slice(start, start + sides[0]), *self.whole[1:]
+            sigma, images, valid = self.shared.sigma(region), [], []
+            for number in chosen:
+                image, known = self.volumes[number].read(region)
+                images.append(image * np.float32(self.volumes[number].peak / levels[number]) / sigma)
+                valid.append(known)
+            usable = np.mean(valid, 0) > 0.8
+            values, means = (np.stack([cut(one) for one in part]) for part in (images, map(mean_nearby, images)))
+            found = measure_patches(values, means, cut(usable), self.shared.coils, independent)
+            in_tissue = cut(self.tissue[region] & usable).mean(1) > 0.5
+            return found.levels, in_tissue, found.noise[in_tissue]
 
-        def examine(component: np.ndarray) -> Noise | None:
-            volume = Volume.prepare(component, valid, self.volumes[0].thickness)
-            survey = self.estimator.survey(volume, Workers()) if volume.peak else None
-            noise = survey.noise(0) if survey else None
-            return noise and replace(noise, levels=noise.sigma(self.grid) * np.float32(volume.peak))
-
-        found = [noise for noise in workers.map(examine, components) if noise]
-        if not found:
+        spectrum = self.shared.spectrum
+        fullest = max(starts[0], key=lambda start: self.tissue[start : start + sides[0]].sum())
+        for layers in ([fullest], starts[0]):  # the first only tells how many voxels are independent
+            found = self.workers.part(0).map(partial(measure, independent=independent_share(spectrum)), layers)
+            change, in_tissue, noise = map(np.concatenate, zip(*found, strict=True))
+            if noise.any():
+                spectrum = measure_spectrum(noise.reshape(-1, *sides).clip(-4, 4)).astype(np.float32)
+        if not noise.any():
+            return self.shared
+        typical = float(np.nanmedian(change[in_tissue]))
+        # Noise is about as strong in the two lowest bands. Anatomy is not, and few volumes may leave some in all.
+        slope = max(row[0] / row[1] for row in spectrum if row[1])
+        P.update(typical=typical, slope=slope, spectrum=spectrum)
+        if typical < _COPIES:
             return None
-        refined = np.mean([noise.levels for noise in found], 0)
-        change = refined / self.shared.levels
-        if self._typical(change) < _COPIES:
-            return None
+        if slope > (_STEEPEST if len(chosen) >= _MANY else _STEEPEST_OF_FEW):
+            return replace(self.shared, levels=self.shared.levels * np.float32(min(typical, 1)))
+
+        from scipy.ndimage import median_filter  # slow to import
+
+        change = median_filter(np.nan_to_num(change, nan=typical).reshape(*map(len, starts)), 3, mode="nearest")
+        centres = tuple(first + (side - 1) / 2 for first, side in zip(starts, sides, strict=True))
+        refined = self.shared.levels * Noise(change, centres).sigma(self.grid)
+        coils = self.shared.coils
         if coils > 1:  # the floor was seen directly, and stays where it is
             coils = max(coils / float(np.median(change)) ** 2, 1)
-        return Noise(refined, self.shared.centres, np.mean([noise.spectrum for noise in found], 0), coils)
+        return Noise(refined, self.shared.centres, spectrum, coils)
 
 
 def _robust_variance(values: np.ndarray) -> float:

@@ -23,10 +23,10 @@ def cosine_basis(size: int, positions: np.ndarray | None = None) -> np.ndarray:
 
 
 def measure_spectrum(noise: Array, xp: ModuleType = np) -> Array:
-    """The spectrum of pure noise. An axis shorter than a block counts as white, and one voxel as a lone slice."""
+    """The spectrum of pure noise in its last three axes. Less than a block counts as white, one voxel as a lone slice."""
     basis = xp.asarray(cosine_basis(BANDS).T, dtype=noise.dtype, device=noise.device)
     rows = []
-    for axis, size in enumerate(noise.shape):
+    for axis, size in enumerate(noise.shape[-3:], -3):
         if size < BANDS:
             rows.append(xp.asarray(LONE_SLICE if size == 1 else np.ones_like(LONE_SLICE), device=noise.device))
             continue

@@ -107,6 +107,8 @@ def _set_up_torch(device: str, threads: int | None) -> str:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
     if distributed.is_torchelastic_launched():
         distributed.init_process_group("nccl" if device == "cuda" else "gloo")
+    # With AMX, oneDNN writes past a buffer when it takes the gradient of a convolution on a few wide slices.
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE_BF16"
     torch.backends.cudnn.benchmark = True  # batches come in a few shapes only
     torch.backends.cudnn.allow_tf32 = False  # its 10 bits are too few for detail on bright tissue
     # A 1×1 kernel has the same layout under any strides.
