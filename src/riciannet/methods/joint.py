@@ -15,7 +15,7 @@ from riciannet.physics.noise import remove_floor, variance_at
 from riciannet.physics.spectrum import independent_share
 from riciannet.physics.tissue import find_tissue
 from riciannet.runtime.model_file import Tiling
-from riciannet.runtime.tiles import Region, run_in_tiles
+from riciannet.runtime.tiles import Region, run_in_tiles, tile_regions
 from riciannet.runtime.workers import Value, Workers
 
 Denoiser = Callable[..., np.ndarray]  # as `NetworkMethod.denoise`
@@ -26,7 +26,9 @@ _LOCAL_COMPONENTS = 48
 _FEWEST_COMPONENTS = 16
 _STRONG = 1.1  # a component's power, of which 1 is noise
 _SMOOTH_WEIGHT = 4.0
-P = dict(share=0.5, pre=0.5, weak=0.7)
+_MOST_LOCAL = 0.5  # of a strong component's estimate
+_WEAK_GAIN = 0.7
+_NETWORK_SHARE = 0.7  # of the time
 
 
 def denoise_jointly(denoise: Denoiser, series: Series, keep_bias: bool, workers: Workers) -> None:
@@ -35,8 +37,9 @@ def denoise_jointly(denoise: Denoiser, series: Series, keep_bias: bool, workers:
         for numbers in np.array_split(np.arange(len(series)), count):
             group = [series[number] for number in numbers]
             valid = reduce(np.logical_or, (member.volume.valid for member in group))
-            work = _Group(denoise, group, valid, keep_bias, workers.part(0)).denoise_tile
-            run_in_tiles(work, valid, [member.out for member in group], _TILING, workers.part(1 / count, 1))
+            inner = workers.part(1 / count / len(tile_regions(valid, _TILING)))
+            work = _Group(denoise, group, valid, keep_bias, inner).denoise_tile
+            run_in_tiles(work, valid, [member.out for member in group], _TILING, Workers())
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class _Group:
         self._for_each_volume(read)
         tissue = find_tissue(images.mean(0), valid)
         sample = sample_voxels(np.flatnonzero(tissue)[None])[0]
-        smooth = np.stack(list(self.workers.map(lambda image: mean_nearby(image).take(sample), images)))
+        smooth = np.stack(self._for_each_volume(lambda number: mean_nearby(images[number]).take(sample)))
         # Near the floor, a magnitude varies by less than σ.
         spreads = np.sqrt(variance_at(smooth[:, ::7], coils).mean(1, keepdims=True))
         images /= spreads[..., None, None]
@@ -89,30 +92,31 @@ class _Group:
         strong = (powers > _STRONG) | (np.arange(len(basis)) < _FEWEST_COMPONENTS)
         kept = strong | (np.arange(len(basis)) < _LOCAL_COMPONENTS)
         components = combine(basis[kept], images)
-        local = shrink_locally(components[:_LOCAL_COMPONENTS], valid, independent_share(noise.spectrum), self.workers.map)
+        each = self.workers.part(1 - _NETWORK_SHARE).map
+        local = shrink_locally(components[:_LOCAL_COMPONENTS], valid, independent_share(noise.spectrum), each)
         # Patches learn which components go together, and there is more to learn the more there are.
-        share = np.float32(np.clip((len(basis) - 6) / 60, 0, P["share"]))
+        share = np.float32(np.clip((len(basis) - 6) / 60, 0, _MOST_LOCAL))
 
         def denoise(number: int) -> np.ndarray:
             component = components[number]
             if not strong[kept][number]:
-                return P["weak"] * local[number]
+                return _WEAK_GAIN * local[number]
             estimate = self.denoise(component, valid, ones, signed, volume.thickness, True)
             if number < len(local):
                 estimate += share * (local[number] - estimate)
             return give_back_changes(component, estimate) if steady and number else estimate
 
-        return basis[kept], np.stack(list(self.workers.map(denoise, range(len(components)))))
+        return basis[kept], np.stack(list(self.workers.part(_NETWORK_SHARE).map(denoise, range(len(components)))))
 
     def _denoise_separately(self, region: Region) -> np.ndarray:
         def denoise(number: int) -> np.ndarray:
             volume, noise, _ = self.series[number]
             return self.denoise(*volume.read(region), noise.sigma(region), noise, volume.thickness, self.keep_bias)
 
-        return np.stack(self._for_each_volume(denoise))
+        return np.stack(self._for_each_volume(denoise, 1))
 
-    def _for_each_volume(self, work: Callable[[int], Value]) -> list[Value]:
-        return list(self.workers.map(work, range(len(self.series))))
+    def _for_each_volume(self, work: Callable[[int], Value], share: float = 0) -> list[Value]:
+        return list(self.workers.part(share).map(work, range(len(self.series))))
 
 
 def _compacts(basis: np.ndarray, images: np.ndarray, sample: np.ndarray) -> bool:
@@ -120,5 +124,4 @@ def _compacts(basis: np.ndarray, images: np.ndarray, sample: np.ndarray) -> bool
     flat = images.reshape(len(images), -1)
     here = sample[:: 1 + len(sample) // 10_000]
     detail = np.hstack([flat[:, here] - flat[:, here - step] for step in (1, images.shape[-1])]) / np.sqrt(2)
-    P["compacts"] = np.log1p((basis @ detail) ** 2).mean() - np.log1p(detail**2).mean()
-    return bool(P["compacts"] < 0)
+    return bool(np.log1p((basis @ detail) ** 2).mean() < np.log1p(detail**2).mean())

@@ -25,7 +25,6 @@ _SAME_LEVEL = 0.12  # in log σ
 _COPIES = 0.15  # of the noise that single volumes show: less between them means that they share it
 _MANY = 10  # volumes
 _STEEPEST, _STEEPEST_OF_FEW = 1.8, 1.25
-P={}
 
 
 class SeriesNoise:
@@ -152,7 +151,6 @@ class SeriesNoise:
         typical = float(np.nanmedian(change[in_tissue]))
         # Noise is about as strong in the two lowest bands. Anatomy is not, and few volumes may leave some in all.
         slope = max(row[0] / row[1] for row in spectrum if row[1])
-        P.update(typical=typical, slope=slope, spectrum=spectrum)
         if typical < _COPIES:
             return None
         if slope > (_STEEPEST if len(chosen) >= _MANY else _STEEPEST_OF_FEW):

@@ -19,11 +19,8 @@ def run_in_tiles(
     tiling: Tiling,
     workers: Workers,
 ) -> None:
-    """Add `work`'s results, one for each of `outs`, to these. Tiles without a valid voxel are skipped."""
-    overlap = tiling.overlap
-    counts = _counts(valid.shape, overlap, tiling.voxels)
-    spans = [_spans(size, count, overlap) for size, count in zip(valid.shape, counts, strict=True)]
-    regions = [region for region in product(*spans) if valid[region].any()]
+    """Add `work`'s results, one for each of `outs`, to these."""
+    overlap, regions = tiling.overlap, tile_regions(valid, tiling)
     rise = _rise(overlap)
 
     def weighted(region: Region) -> np.ndarray:
@@ -39,6 +36,13 @@ def run_in_tiles(
     for region, tile in zip(regions, workers.map(weighted, regions), strict=True):
         for out, result in zip(outs, tile, strict=True):
             out[region] += result
+
+
+def tile_regions(valid: np.ndarray, tiling: Tiling) -> list[Region]:
+    """Those that hold a valid voxel."""
+    counts = _counts(valid.shape, tiling.overlap, tiling.voxels)
+    spans = [_spans(size, count, tiling.overlap) for size, count in zip(valid.shape, counts, strict=True)]
+    return [region for region in product(*spans) if valid[region].any()]
 
 
 def _counts(shape: tuple[int, ...], overlap: int, most: int) -> list[int]:
