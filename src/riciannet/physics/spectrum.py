@@ -23,7 +23,7 @@ def cosine_basis(size: int, positions: np.ndarray | None = None) -> np.ndarray:
 
 
 def measure_spectrum(noise: Array, xp: ModuleType = np) -> Array:
-    """The spectrum of pure noise in its last three axes. Less than a block counts as white, one voxel as a lone slice."""
+    """Of pure noise, in its last three axes. Less than a block counts as white, one voxel as a lone slice."""
     basis = xp.asarray(cosine_basis(BANDS).T, dtype=noise.dtype, device=noise.device)
     rows = []
     for axis, size in enumerate(noise.shape[-3:], -3):

@@ -34,7 +34,7 @@ def _require_magnitude(label: VolumeLabel, allow_real: bool) -> None:
 
 def _holds_regions(volumes: np.ndarray) -> bool:
     """Labels are whole numbers that seldom change from one voxel to the next; in a scan, noise changes nearly all."""
-    first = volumes[..., 0] if volumes.ndim > 3 else volumes
+    first = volumes[..., 0] if volumes.ndim > 3 else np.atleast_3d(volumes)
     sample = first[:, :, :: max(1, first.size // 2**19)]
     if (sample != sample.round()).any():
         return False
