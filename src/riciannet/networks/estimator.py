@@ -34,6 +34,12 @@ def _to_blocks(volume: Tensor) -> Tensor:
     return split.permute(0, 1, 4, 7, 2, 5, 8, 3, 6, 9).reshape(batch, *cells, 8, COEFFICIENTS)
 
 
+def _block_contrasts() -> Tensor:
+    """The 7 differences between a cell's 8 block means, scaled so that white noise keeps its level."""
+    pair = torch.tensor([[1.0, 1], [1, -1]])
+    return pair.kron(pair).kron(pair)[:, 1:] * 8**0.5
+
+
 def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
 
@@ -47,6 +53,7 @@ def _silent(inputs: int, outputs: int) -> nn.Module:
 
 class Encoder(nn.Module):
     basis: Tensor
+    contrasts: Tensor
 
     def __init__(self, channels: int, bfloat16: bool) -> None:
         super().__init__()
@@ -60,6 +67,8 @@ class Encoder(nn.Module):
         self.weigh = nn.Linear(channels, 1)
         self.cell = _perceptron(channels, channels, channels)
         self.moments = _silent(3, channels)
+        self.register_buffer("contrasts", _block_contrasts(), persistent=False)
+        self.coarse = _silent(7, channels)
 
     def forward(self, image: Tensor, valid: Tensor) -> Tensor:
         """Each cell's features, then the log of its amount of detail, then the share of its blocks that hold data.
@@ -88,12 +97,15 @@ class Encoder(nn.Module):
         moments = torch.cat(
             [2 * skew.clamp(-2, 2), 3 * (kurtosis + 0.1).log() - 3, (mean / variance.sqrt()).clamp(-1, 3) - 2], -1
         )
+        # Smooth noise has no more power between blocks than within them. Anatomy has.
+        coarse = (mean[..., 0] @ self.contrasts).abs() / cell_detail.exp()
 
         with torch.autocast(image.device.type, torch.bfloat16, self.autocast):
             features = self.sizes((coefficients.abs() + 0.1).log()) + self.extras(3 * extras) + self.moments(moments)
             features = self.block(features + self.shapes(self.signs(coefficients).abs()))
             weight = used.to(features.dtype) * torch.sigmoid(self.weigh(features))
             pooled = (features * weight).sum(-2) / (weight.sum(-2) + 0.01)
+            pooled = pooled + self.coarse((coarse.clamp(max=100) + 0.5).log() - 1)
             described = pooled + self.cell(pooled)
         return torch.cat([described.float(), cell_detail, count / 8], -1)
 

@@ -54,7 +54,7 @@ class Anatomy:
             patch = Patch(_test_object(shape, thickness, rng), thickness, 0.0, (0.0007, 0.02))
         else:
             patch = self._draw_body(shape, thickness, coarse=rng.bernoulli(hard * (4 if shape[-1] <= 32 else 1)))
-        return self._make_porous(patch) if rng.bernoulli(hard * 0.6) else patch
+        return self._make_porous(patch) if rng.bernoulli(hard * 0.35) else patch
 
     def _make_porous(self, patch: Patch) -> Patch:
         """Structure as fine as the voxels, as in trabecular bone or lung, looks much like noise."""

@@ -35,7 +35,8 @@ class EstimatorTask(Task):
             (0.07, (side // 4, 3 * side // 4, 3 * side // 4)),
             (0.07, (6, side + 4, side + 4)),
             (0.05, (3, side, side)),
-            (0.15, (1, 2 * side, 2 * side)),
+            (0.08, (1, 2 * side, 2 * side)),
+            (0.07, (1, 7 * side // 2, 7 * side // 2)),
             (0.08, (1, side - 8, side - 8)),
             (0.05, (1, side // 2 - 2, side // 2 - 2)),
             (0.03, (1, side // 4 + 2, side // 4 + 2)),
@@ -73,7 +74,7 @@ class EstimatorTask(Task):
         # The logarithm keeps samples that have no answer from drowning the precision of those that have one.
         loss = (level_error + 0.04).log() + 0.7 * (spectrum_error + 0.05).log() + several * (coil_error + 0.15).log()
         loss += 1.5 * functional.binary_cross_entropy_with_logits(found.evidence, several, reduction="none")
-        return (loss + level_error + 8 * quantile_loss).mean(), 100 * level_error.median()
+        return (loss + 4 * level_error + 8 * quantile_loss).mean(), 100 * level_error.median()
 
     def graphs(self) -> dict[str, GraphSpec]:
         encoder, aggregator = self.network.encoder, self.network.aggregator
