@@ -38,7 +38,10 @@ def draw(images, seed):
     image, shrink = images[seed % len(images)], rng.choice([1, 1, 1, 2, 4])
     side, slices, kind = rng.choice(SIDES), rng.choice(SLICES), rng.choice(MASKS)
     centre = 4 * rng.choice(np.argwhere(image.voxels[::4, ::4, ::4] > 0.2 * image.peak))
-    sizes = np.minimum([slices, side * shrink, side * shrink], np.array(image.voxels.shape) // [1, shrink, shrink] * [1, shrink, shrink])
+    sizes = np.minimum(
+        [slices, side * shrink, side * shrink],
+        np.array(image.voxels.shape) // [1, shrink, shrink] * [1, shrink, shrink],
+    )
     starts = np.clip(centre - sizes // 2, 0, image.voxels.shape - sizes)
     crop = image.voxels[tuple(map(slice, starts, starts + sizes))].T / image.peak
     clean = crop.reshape(-1, shrink, crop.shape[1] // shrink, shrink, crop.shape[2]).mean((1, 3), np.float32)
@@ -92,5 +95,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--cases", type=int, default=1000)
     options = parser.parse_args()
-    scans = load_images(options.folder)[0] if options.folder else [scan_image("", head_phantom((96, 96, 32)).T, (1,) * 3)]
+    scans = (
+        load_images(options.folder)[0] if options.folder else [scan_image("", head_phantom((96, 96, 32)).T, (1,) * 3)]
+    )
     sweep([scan for scan in scans if not scan.is_labels], options.cases)

@@ -122,10 +122,10 @@ def test_no_voxel_moves_by_more_than_six_sigma_however_odd_the_input(head):
     assert (np.abs(denoise(head.noisy, sigma=sigma, keep_bias=True) - head.noisy) < 6.1 * sigma).all()
 
 
-def test_volumes_of_a_series_are_independent_and_progress_adds_up(head, usual):
+def test_separate_volumes_are_independent_and_progress_adds_up(head, usual):
     shares = []
     series = np.stack([head.noisy, np.zeros_like(usual), head.noisy / 4], -1)
-    result = analyse(series, sigma_map=True, progress=shares.append)
+    result = analyse(series, sigma_map=True, separately=True, progress=shares.append)
     assert np.array_equal(result.image, np.stack([usual, 0 * usual, usual / 4], -1))
     assert np.array_equal(result.sigma[..., 0], 4 * result.sigma[..., 2]) and not result.sigma[..., 1].any()
     assert sum(shares) == pytest.approx(1)
@@ -173,5 +173,5 @@ def test_bad_images_name_the_cause(image, cause):
 
 
 def test_denoising_needs_no_torch():
-    code = "import sys, numpy, riciannet; riciannet.denoise(numpy.eye(20) + 1); sys.exit('torch' in sys.modules)"
+    code = "import sys, numpy, riciannet; riciannet.denoise(numpy.eye(20) + 1, 0.1); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

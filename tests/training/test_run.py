@@ -8,15 +8,21 @@ import numpy as np
 import pytest
 import torch
 
-from riciannet import denoise
+from riciannet import denoise, estimate_noise
+from riciannet.networks.quantisation import set_mode
+from riciannet.noise.estimator import load_estimator
 from riciannet.runtime.graph import Graph
 from riciannet.runtime.model_file import SHIPPED, ModelFile, current_name
+from riciannet.runtime.workers import Workers
 from riciannet.training import loop
 from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.recipe import parse_recipe
 from riciannet.training.tasks import build_task
+from riciannet.training.weights import load_weights
+from riciannet.volume import Volume
 
 STORED = Path(__file__).with_name("format_1")  # a short run on the phantom; never regenerate it
+STORED_NON_LOCAL = STORED.with_name("format_1_non_local")  # likewise
 SMALL = """network = "compact"
 stages = [{ channels = 8, blocks = 1 }, { channels = 8, blocks = 1 }]
 credits = ["A phantom"]
@@ -89,10 +95,11 @@ def test_a_run_stops_at_the_given_time(command, arguments, tmp_path, monkeypatch
 def test_a_shipped_model_survives_the_round_trip(command, arguments, head, tmp_path, name, network):
     shipped = ModelFile.load(SHIPPED / f"{name}.rnet", network)
     stages = ", ".join(
-        f"{{ channels = {stage.channels}, blocks = {stage.blocks}, non_local = {str(stage.non_local).lower()} }}"
+        f"{{ channels = {stage.channels}, blocks = {stage.blocks}, coarse_blocks = {stage.coarse_blocks}, "
+        f"non_local = {str(stage.non_local).lower()} }}"
         for stage in parse_recipe(shipped.runs[-1]["recipe"]).stages
     )
-    recipe = f'network = "{network}"\nstages = [{stages}]\nphases = [{{ steps = 1, learning_rate = 0 }}]'
+    recipe = f'network = "{network}"\nstages = [{stages}]\nphases = [{{ steps = 1, learning_rate = 0, frozen = 1 }}]'
     command(*arguments(recipe + "\nsamples = { size = 24 }"), "--init", name)
     again = ModelFile.load(tmp_path / "run/model.rnet", network)
     for key, weight in shipped.weights.items():
@@ -108,14 +115,16 @@ def test_a_shipped_model_survives_the_round_trip(command, arguments, head, tmp_p
 def test_the_shipped_graph_computes_what_torch_does(shape):
     model = ModelFile.load(SHIPPED / "default.rnet", "compact")
     network = build_task(parse_recipe({**model.runs[-1]["recipe"], "bfloat16": False})).network
-    network.load_state_dict({name: torch.tensor(array) for name, array in model.weights.items()})
+    load_weights(network, {name: torch.tensor(array) for name, array in model.weights.items()})
+    set_mode(network.eval(), "round")
     image = np.random.default_rng(0).random((1, 1, *shape), np.float32)
     inputs = {"image": image, "missing": image < 0.1, "sigma": 0 * image + 0.2, "spectrum": np.ones((1, 3, 4), "f4")}
     inputs |= {"coils": np.float32([2]), "thickness": np.float32([3]), "keep_bias": np.float32([0])}
     with torch.no_grad():
         wanted = network(*map(torch.tensor, inputs.values()))
     for name, result in (("fast", wanted[0]), ("default", wanted[-1])):
-        np.testing.assert_allclose(Graph(model, name)(**inputs)["result"], result, atol=1e-4)
+        # Values half way between two steps may be rounded either way.
+        assert np.abs(Graph(model, name)(**inputs, signed=np.float32([0]))["result"] - result.numpy()).mean() < 0.002
 
 
 def test_continuing_a_model_skips_the_phase_of_the_first_stage(command, arguments, tmp_path):
@@ -129,18 +138,70 @@ def test_a_non_local_stage_can_be_added_to_a_model_and_left_out_again(command, a
     command(*arguments(grown + still, "grown"), "--init", STORED / "model.rnet")
     command(*arguments(SMALL + still, "cut"), "--init", tmp_path / "grown/model.rnet", "--no-export")
     before, after = (denoise(head.noisy, method=folder / "model.rnet") for folder in (STORED, tmp_path / "grown"))
-    np.testing.assert_allclose(after, before, atol=1e-3)
+    np.testing.assert_allclose(after, before, atol=0.02 * head.sigma)
     assert "stages.2.trust.weight" in state(tmp_path / "grown").weights
-    torch.testing.assert_close(state(tmp_path / "cut").weights, state(STORED).weights)
+    cut, stored = state(tmp_path / "cut").weights, state(STORED).weights
+    torch.testing.assert_close({name: cut[name] for name in stored}, stored)
+    assert not any(name.startswith("stages.2") for name in cut)
 
 
-def test_files_of_format_1_still_open_whole(command, arguments, head, tmp_path):
-    assert head.error(denoise(head.noisy, sigma=head.sigma, method=STORED / "model.rnet")) == pytest.approx(
-        0.520, abs=0.005
+def test_a_model_grows_without_changing_its_result(command, arguments, head, tmp_path):
+    wider = SMALL.replace("{ channels = 8, blocks = 1 }]", "{ channels = 12, blocks = 3, coarse_blocks = 1 }]")
+    command(*arguments(wider + "phases = [{ steps = 1, learning_rate = 0 }]"), "--init", STORED / "model.rnet")
+    before, after = (denoise(head.noisy, method=folder / "model.rnet") for folder in (STORED, tmp_path / "run"))
+    np.testing.assert_allclose(after, before, atol=0.05 * head.sigma)
+    assert state(tmp_path / "run").weights["stages.1.coarse.down.weight"].shape[:2] == (12, 12)
+
+
+def test_a_teacher_changes_what_is_learned(command, arguments, tmp_path):
+    phases = "phases = [{ steps = 3, batch = 1 }]"
+    command(*arguments(SMALL + phases, "alone"), "--no-export")
+    command(*arguments(f'{SMALL}teacher = "default"\n{phases}', "taught"), "--no-export")
+    alone, taught = (state(tmp_path / name).weights for name in ("alone", "taught"))
+    assert alone.keys() == taught.keys()
+    assert not torch.equal(alone["stages.1.gain.weight"], taught["stages.1.gain.weight"])
+
+
+@pytest.mark.parametrize("failing, message", [(range(2, 5), None), (range(2, 99), "diverged at step 21")])
+def test_steps_that_are_not_finite_are_counted_and_end_a_run_if_they_persist(
+    command, refusal, arguments, tmp_path, monkeypatch, failing, message
+):
+    step = loop.Trainer._step
+
+    def spoil(trainer, task, batch, rng):
+        step(
+            trainer, task, batch._replace(signal=batch.signal * np.nan) if trainer.state.step in failing else batch, rng
+        )
+
+    monkeypatch.setattr(loop.Trainer, "_step", spoil)
+    train = *arguments(SMALL + "phases = [{ steps = 25, batch = 2 }]"), "--no-export", "--quiet"
+    if message:
+        assert message in refusal(*train)
+    else:
+        command(*train)
+        assert state(tmp_path / "run").skipped_steps == 3
+        assert all(weight.isfinite().all() for weight in state(tmp_path / "run").weights.values())
+
+
+@pytest.mark.parametrize("folder, error", [(STORED, 0.520), (STORED_NON_LOCAL, 0.516)])
+def test_files_of_format_1_still_open_whole(command, arguments, head, tmp_path, folder, error):
+    result = denoise(head.noisy, sigma=head.sigma, method=folder / "model.rnet")
+    assert head.error(result) == pytest.approx(error, abs=0.005)
+    shutil.copytree(folder, tmp_path / "run")
+    command(*arguments((folder / "recipe.toml").read_text().replace("steps = 14", "steps = 16")), "--no-export")
+    assert state(folder).step < state(tmp_path / "run").step == 22
+
+
+def test_an_estimator_of_format_1_runs_and_trains_on(command, arguments, head, tmp_path):
+    stored = STORED_NON_LOCAL / "estimator.rnet"
+    recipe = 'network = "estimator"\nstages = [{ channels = 8, blocks = 1 }]\nsamples = { size = 24 }\n'
+    command(*arguments(recipe + "phases = [{ steps = 1, learning_rate = 0 }]"), "--init", stored)
+    old, new = (
+        load_estimator(path).survey(Volume.prepare(head.noisy.T, None, 1), Workers()).cells
+        for path in (stored, tmp_path / "run/model.rnet")
     )
-    shutil.copytree(STORED, tmp_path / "run")
-    command(*arguments((STORED / "recipe.toml").read_text().replace("steps = 14", "steps = 16")), "--no-export")
-    assert state(STORED).step < state(tmp_path / "run").step == 22
+    np.testing.assert_allclose(new, old, atol=1e-4)
+    assert np.median(estimate_noise(head.noisy, estimator=stored)) == pytest.approx(head.sigma, rel=0.5)
 
 
 def test_another_network_is_not_resumed_or_continued(command, refusal, arguments):

@@ -33,7 +33,7 @@ class Quantiser(nn.Module):
         if self.mode == "round":
             zero = torch.full((), self.zero, dtype=torch.int32, device=values.device)
             return torch.fake_quantize_per_tensor_affine(values, self.limit * self.step, zero, 0, 255)
-        if self.mode == "measure" and not self.is_fixed:
+        if self.mode == "measure" and self.training and not self.is_fixed:
             self._measure(values.detach())
         return values
 
