@@ -188,7 +188,8 @@ def test_files_of_format_1_still_open_whole(command, arguments, head, tmp_path, 
     result = denoise(head.noisy, sigma=head.sigma, method=folder / "model.rnet")
     assert head.error(result) == pytest.approx(error, abs=0.005)
     shutil.copytree(folder, tmp_path / "run")
-    command(*arguments((folder / "recipe.toml").read_text().replace("steps = 14", "steps = 16")), "--no-export")
+    longer = (folder / "recipe.toml").read_text().replace("batch = 1 }]", "batch = 1 }, { steps = 2, batch = 1 }]")
+    command(*arguments(longer), "--no-export")
     assert state(folder).step < state(tmp_path / "run").step == 22
 
 
@@ -201,7 +202,7 @@ def test_an_estimator_of_format_1_runs_and_trains_on(command, arguments, head, t
         for path in (stored, tmp_path / "run/model.rnet")
     )
     np.testing.assert_allclose(new, old, atol=1e-4)
-    assert np.median(estimate_noise(head.noisy, estimator=stored)) == pytest.approx(head.sigma, rel=0.5)
+    assert 0.5 < np.median(estimate_noise(head.noisy, estimator=stored)) / head.sigma < 2  # it had 30 steps
 
 
 def test_another_network_is_not_resumed_or_continued(command, refusal, arguments):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from riciannet.methods.give_back import give_back_changes, give_back_outliers, is_steady
 from riciannet.methods.series import Series
@@ -33,13 +32,12 @@ _NETWORK_SHARE = 0.7  # of the time
 
 def denoise_jointly(denoise: Denoiser, series: Series, keep_bias: bool, workers: Workers) -> None:
     count = -(-len(series) // _MOST_VOLUMES)
-    with threadpool_limits(1, "blas"):  # the workers are the threads
-        for numbers in np.array_split(np.arange(len(series)), count):
-            group = [series[number] for number in numbers]
-            valid = reduce(np.logical_or, (member.volume.valid for member in group))
-            inner = workers.part(1 / count / len(tile_regions(valid, _TILING)))
-            work = _Group(denoise, group, valid, keep_bias, inner).denoise_tile
-            run_in_tiles(work, valid, [member.out for member in group], _TILING, Workers())
+    for numbers in np.array_split(np.arange(len(series)), count):
+        group = [series[number] for number in numbers]
+        valid = reduce(np.logical_or, (member.volume.valid for member in group))
+        inner = workers.part(1 / count / len(tile_regions(valid, _TILING)))
+        work = _Group(denoise, group, valid, keep_bias, inner).denoise_tile
+        run_in_tiles(work, valid, [member.out for member in group], _TILING, Workers())
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from riciannet.pipeline.magnitude import require_magnitude
 from riciannet.pipeline.phase import PhaseScale, denoise_complex
 from riciannet.pipeline.restore import restore
 from riciannet.pipeline.summary import NoiseSummary, summarise
-from riciannet.runtime.workers import Workers
+from riciannet.runtime.workers import Workers, single_threaded_blas
 from riciannet.scan import Scan
 from riciannet.volume import Volume, occupied_planes
 
@@ -76,7 +76,8 @@ class Pipeline:
         done = Workers(workers.threads if small else 1).map(
             lambda group: self._run_group(group, skipped, inner), groups
         )
-        return [summary for summaries in done for summary in summaries]
+        with single_threaded_blas:
+            return [summary for summaries in done for summary in summaries]
 
     def _occupied(self) -> np.ndarray:
         occupied = np.zeros((*self.voxels.shape, 1)[:3], bool, _order(self.voxels))
