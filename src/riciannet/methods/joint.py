@@ -25,7 +25,8 @@ _LOCAL_COMPONENTS = 48
 _FEWEST_COMPONENTS = 16
 _STRONG = 1.1  # a component's power, of which 1 is noise
 _SMOOTH_WEIGHT = 4.0
-_MOST_LOCAL = 0.5  # of a strong component's estimate
+_MOST_LOCAL = 0.6  # of a strong component's estimate
+_LEVEL_PROBES = 12
 _WEAK_GAIN = 0.7
 _NETWORK_SHARE = 0.7  # of the time
 
@@ -69,7 +70,8 @@ class _Group:
         if not _compacts(basis, images, sample):
             return self._denoise_separately(region)
         powers = np.mean((basis @ values) ** 2, 1)
-        basis, estimates = self._denoise_components(basis, powers, images, valid, is_steady(values))
+        level = _local_level(images, spreads, coils)
+        basis, estimates = self._denoise_components(basis, powers, images, level, valid, is_steady(values))
         result = combine(basis.T, estimates)
 
         def restore(number: int) -> None:
@@ -82,26 +84,34 @@ class _Group:
         return result
 
     def _denoise_components(
-        self, basis: np.ndarray, powers: np.ndarray, images: np.ndarray, valid: np.ndarray, steady: bool
+        self,
+        basis: np.ndarray,
+        powers: np.ndarray,
+        images: np.ndarray,
+        level: np.ndarray,
+        valid: np.ndarray,
+        steady: bool,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows of `basis` that hold signal, and their components without noise."""
         volume, noise, _ = self.series[0]
-        ones, signed = np.ones(valid.shape, np.float32), replace(noise, coils=0)
+        signed = replace(noise, coils=0)
         strong = (powers > _STRONG) | (np.arange(len(basis)) < _FEWEST_COMPONENTS)
         kept = strong | (np.arange(len(basis)) < _LOCAL_COMPONENTS)
         components = combine(basis[kept], images)
         each = self.workers.part(1 - _NETWORK_SHARE).map
-        local = shrink_locally(components[:_LOCAL_COMPONENTS], valid, independent_share(noise.spectrum), each)
-        # Patches learn which components go together, and there is more to learn the more there are.
-        share = np.float32(np.clip((len(basis) - 6) / 60, 0, _MOST_LOCAL))
+        local = level * shrink_locally(
+            components[:_LOCAL_COMPONENTS] / level, valid, independent_share(noise.spectrum), each
+        )
+        # Patches learn which components go together. That helps more the more there are, and most of all the weak.
+        shares = np.clip((len(basis) - 6) / 70, 0, _MOST_LOCAL) * (0.45 + 0.55 / powers.clip(1))
 
         def denoise(number: int) -> np.ndarray:
             component = components[number]
             if not strong[kept][number]:
                 return _WEAK_GAIN * local[number]
-            estimate = self.denoise(component, valid, ones, signed, volume.thickness, True)
+            estimate = self.denoise(component, valid, level, signed, volume.thickness, True)
             if number < len(local):
-                estimate += share * (local[number] - estimate)
+                estimate += np.float32(shares[number]) * (local[number] - estimate)
             return give_back_changes(component, estimate) if steady and number else estimate
 
         return basis[kept], np.stack(list(self.workers.part(_NETWORK_SHARE).map(denoise, range(len(components)))))
@@ -115,6 +125,13 @@ class _Group:
 
     def _for_each_volume(self, work: Callable[[int], Value], share: float = 0) -> list[Value]:
         return list(self.workers.part(share).map(work, range(len(self.series))))
+
+
+def _local_level(images: np.ndarray, spreads: np.ndarray, coils: float) -> np.ndarray:
+    """The components' noise from place to place: it is weaker where more volumes lie near the floor."""
+    probes = range(0, len(images), 1 + len(images) // _LEVEL_PROBES)
+    variances = [variance_at(mean_nearby(images[n]) * spreads[n], coils) / spreads[n] ** 2 for n in probes]
+    return np.sqrt(mean_nearby(np.mean(variances, 0)))
 
 
 def _compacts(basis: np.ndarray, images: np.ndarray, sample: np.ndarray) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from riciannet.methods.series import Member, Series
 from riciannet.physics.noise import LARGEST_NOISE, expected_magnitude, lift
@@ -26,8 +25,7 @@ class SlicewiseMethod:
     def __call__(self, series: Series, keep_bias: bool, workers: Workers) -> None:
         slices = [(member, index) for member in series for index in range(len(member.out))]
         inner = workers.part(0, None if len(slices) == 1 else 1)
-        with threadpool_limits(1, "blas"):  # the workers are the threads
-            list(workers.map(lambda pair: self._denoise_slice(*pair, keep_bias, inner), slices))
+        list(workers.map(lambda pair: self._denoise_slice(*pair, keep_bias, inner), slices))
 
     def _denoise_slice(self, member: Member, index: int, keep_bias: bool, workers: Workers) -> None:
         volume, noise, out = member
