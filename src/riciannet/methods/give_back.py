@@ -26,6 +26,13 @@ def give_back_outliers(image: np.ndarray, estimate: np.ndarray, sample: np.ndarr
     return estimate + share.clip(max=1) * residual
 
 
+def give_back_slice_gains(image: np.ndarray, estimate: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+    """Motion dims whole slices of single volumes, and later steps look for those."""
+    seen = estimate * tissue
+    excess, power = ((part * seen).sum((1, 2), keepdims=True) for part in (image - estimate, seen))
+    return estimate * (1 + excess / (power + 1e-6) * (excess**2 > _SIGNIFICANT**2 * power))
+
+
 def is_steady(values: np.ndarray) -> bool:
     """Whether (volumes, voxels) show one image with small changes, as in fMRI and perfusion."""
     values = values[:, :: 1 + values.shape[1] // 4000]

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from riciannet.methods.give_back import give_back_changes, give_back_outliers, is_steady
+from riciannet.methods.give_back import give_back_changes, give_back_outliers, give_back_slice_gains, is_steady
 from riciannet.methods.series import Series
 from riciannet.physics.components import combine, principal_components, sample_voxels, shrink_locally
 from riciannet.physics.layout import mean_nearby
@@ -75,7 +75,8 @@ class _Group:
         result = combine(basis.T, estimates)
 
         def restore(number: int) -> None:
-            expected = give_back_outliers(images[number], result[number], sample) * spreads[number]
+            expected = give_back_outliers(images[number], result[number], sample)
+            expected = give_back_slice_gains(images[number], expected, tissue) * spreads[number]
             result[number] = self.series[number].noise.sigma(region) * (
                 expected if self.keep_bias else remove_floor(expected, coils)
             )
