@@ -4,13 +4,10 @@ BIN := $(VENV)/bin
 
 # ANTsPy holds NumPy and SciPy back, so the peers have an environment of their own.
 PEERS := $(VENV)/peers
-DATA ?= ../shared
-BRAINWEB ?= $(DATA)/data/benchmark
-REPEATS ?= $(DATA)/data/repeats
-ACCEPTANCE ?= $(DATA)/acceptance
-CONTRASTS = $(foreach contrast,t1 t2 pd,$(BRAINWEB)/brainweb_$(contrast).nii.gz)
+# The folder of public images that benchmarks/data.toml lists.
+export DATA
 
-.PHONY: demo test benchmark results paper ablations
+.PHONY: demo test benchmark check-data series results paper ablations
 
 demo: $(VENV)/.installed
 	$(BIN)/riciannet demo --force
@@ -22,24 +19,34 @@ test: $(VENV)/.installed-test
 	$(BIN)/pytest
 
 benchmark: $(VENV)/.installed-benchmark
-	$(BIN)/python benchmarks/speed.py $(HEAD)
+	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/files.py $(DICOM)
 	$(BIN)/python benchmarks/batch.py
 
+check-data: $(VENV)/.installed
+	$(BIN)/python benchmarks/data.py
+
+series results paper ablations: export PUBLISH = 1
+
+series: $(VENV)/.installed-benchmark
+	$(BIN)/python benchmarks/series.py
+
 results: $(VENV)/.installed-train $(PEERS)/.installed
-	$(PEERS)/bin/python benchmarks/quality.py $(ACCEPTANCE)
-	$(PEERS)/bin/python benchmarks/anatomy.py $(firstword $(CONTRASTS))
-	$(PEERS)/bin/python benchmarks/real_noise.py $(REPEATS)/*.nii.gz
-	$(BIN)/python benchmarks/fine_tuning.py $(REPEATS)/*.nii.gz
-	$(BIN)/python benchmarks/report.py $(filter-out %_labels.nii.gz %_phase.nii.gz,$(wildcard $(foreach folder,validation repeats series complex train/scans,$(DATA)/data/$(folder)/*.nii.gz)))
+	$(PEERS)/bin/python benchmarks/quality.py
+	$(PEERS)/bin/python benchmarks/validation.py
+	$(PEERS)/bin/python benchmarks/anatomy.py
+	$(PEERS)/bin/python benchmarks/real_noise.py
+	$(BIN)/python benchmarks/no_harm.py
+	$(BIN)/python benchmarks/fine_tuning.py
+	$(BIN)/python benchmarks/report.py
 
 paper: $(VENV)/.installed-train
-	$(BIN)/python benchmarks/paper_figures.py $(firstword $(CONTRASTS))
-	$(BIN)/python benchmarks/paper_scores.py $(CONTRASTS)
+	$(BIN)/python benchmarks/paper_figures.py
+	$(BIN)/python benchmarks/paper_scores.py
 
 ablations: $(VENV)/.installed-train
-	$(BIN)/python benchmarks/paper_ablations.py $(BRAINWEB)
+	$(BIN)/python benchmarks/paper_ablations.py
 
 $(PEERS)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(PEERS)

@@ -1,11 +1,10 @@
-"""What each method does to things that people measure: python benchmarks/anatomy.py BRAINWEB_T1.nii.gz"""
+"""What each method does to things that people measure: python benchmarks/anatomy.py"""
 
-import sys
 from itertools import product
 
-import nibabel as nib
 import numpy as np
-from measure import SIGMA
+from data import load
+from measure import SIGMA, TINY
 from peers import CACHED_PEERS
 from publish import bold_best, publish_table
 from scipy import ndimage
@@ -20,7 +19,7 @@ METHODS = {
     **CACHED_PEERS,
 }
 REGION = np.s_[20:160, 20:200, 84:124]  # the slices with most white matter
-STEPS = 1, 2, 3, 4, 5  # lesions' widths in voxels, and their contrasts in σ
+STEPS = (1, 2) if TINY else (1, 2, 3, 4, 5)  # lesions' widths in voxels, and their contrasts in σ
 SPACING = 8
 WHITE = 144, 156  # grey levels of pure white matter
 
@@ -98,8 +97,10 @@ def volumes(clean, white, images):
     publish("volumes", "Error (%)", [*rows, ["voxels in the wrong class", *smallest(wrong, "{:.2f}")]])
 
 
-def main(path):
-    clean = nib.load(path).get_fdata(dtype="f4")[REGION]
+def main():
+    clean = np.full((60, 60, 30), np.mean(WHITE), "f4") if TINY else load("benchmark/brainweb_t1")[0][REGION]
+    if TINY:
+        clean[:4], clean[:2] = 110, 50
     # Opening drops the scalp's voxels of the same brightness.
     white = ndimage.binary_opening((WHITE[0] < clean) & (clean < WHITE[1]))
     healthy = run_all(clean)
@@ -110,4 +111,4 @@ def main(path):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

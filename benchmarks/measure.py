@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import os
 import subprocess
 import sys
 import time
@@ -11,7 +12,9 @@ import numpy as np
 from riciannet.physics.phantom import head_phantom
 from riciannet.physics.simulation import add_noise
 
-HEAD_SHAPE = 181, 217, 181
+TINY = bool(os.environ.get("TINY"))  # the tests run every script at a size that measures nothing
+COMMAND = Path(sys.executable).with_name("riciannet")
+HEAD_SHAPE = (32, 36, 24) if TINY else (181, 217, 181)
 SIGMA = 12.75  # 5% of 255
 
 # A small process in between, because a child's peak memory starts at its parent's.
@@ -33,15 +36,18 @@ def save(voxels, path):
 def best_time(work, repeats=3):
     """The shortest of several runs in seconds, and the last result."""
     times = []
-    for _ in range(repeats):
+    for _ in range(1 if TINY else repeats):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
     return min(times), result
 
 
-def run_command(*arguments):
-    """Seconds and peak memory in MB (on Linux) of the installed command."""
-    command = Path(sys.executable).with_name("riciannet")
-    seconds, kibibytes = subprocess.check_output([sys.executable, "-c", _WRAPPER, command, *arguments]).split()
+def run_program(*command):
+    """Its seconds, and its peak memory in MB (on Linux)."""
+    seconds, kibibytes = subprocess.check_output([sys.executable, "-c", _WRAPPER, *map(str, command)]).split()
     return float(seconds), int(kibibytes) * 1024 / 1e6
+
+
+def run_command(*arguments):
+    return run_program(COMMAND, *arguments)

@@ -1,22 +1,21 @@
-"""A seeded sweep over crops, masks, sizes and noise levels: python benchmarks/no_harm.py [--cases N] [SCAN...]
+"""A seeded sweep over crops, masks, sizes and noise levels: python benchmarks/no_harm.py
 
-An output is harmed if its mean is off by 3%, or its error exceeds the input's by 5%. Without scans, a phantom is used.
+An output is harmed if its mean is off by 3%, or its error exceeds the input's by 5%.
 """
 
-import argparse
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+from data import find
 from joblib import Parallel, delayed
+from measure import TINY
 from publish import publish_table
 from scipy import ndimage
 
 from riciannet import InputError, denoise
-from riciannet.physics.phantom import head_phantom
 from riciannet.physics.simulation import add_noise
-from riciannet.training.images import load_images, scan_image
+from riciannet.training.images import load_images
 
 MASKS = "no mask", "no mask", "body", "one tissue", "region"
 SIDES, SLICES = (16, 24, 32, 48, 64, 96), (1, 1, 2, 3, 8, 16)
@@ -91,11 +90,5 @@ def sweep(images, count):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="?")
-    parser.add_argument("--cases", type=int, default=1000)
-    options = parser.parse_args()
-    scans = (
-        load_images(options.folder)[0] if options.folder else [scan_image("", head_phantom((96, 96, 32)).T, (1,) * 3)]
-    )
-    sweep([scan for scan in scans if not scan.is_labels], options.cases)
+    scans = load_images(find("validation/*")[0].parent)[0]
+    sweep([scan for scan in scans if not scan.is_labels], 24 if TINY else 1000)

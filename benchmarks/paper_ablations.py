@@ -1,6 +1,6 @@
-"""The paper's design choices, one at a time: python benchmarks/paper_ablations.py BRAINWEB
+"""The paper's design choices, one at a time: python benchmarks/paper_ablations.py
 
-BRAINWEB is a folder with the clean T1, T2 and PD volumes. It needs torch, and resumes after an interruption.
+It needs torch, and resumes after an interruption.
 """
 
 import math
@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from data import find
+from measure import TINY
 from publish import publish_table
 
 from riciannet.evaluation.metrics import psnr
@@ -21,9 +23,9 @@ from riciannet.training.recipe import Phase, Stage, load_recipe
 from riciannet.training.tasks import build_task
 
 RUNS = Path("runs/ablations")
-SEEDS = 0, 1, 2
+SEEDS = (0, 1) if TINY else (0, 1, 2)
 NOISE = 0.09
-BUDGET = 800 * 330_000  # steps × weights in training, to which the multiplications are proportional
+BUDGET = (3 if TINY else 800) * 330_000  # steps × weights in training, to which the multiplications are proportional
 FIRST_SHARE = 0.2  # of the budget, for the first subnetwork alone
 RATES = 0.003, 0.002  # for the first subnetwork alone, and for the whole
 
@@ -31,7 +33,8 @@ PAPER = load_recipe(Path(__file__).parents[1] / "recipes/paper.toml")
 
 
 def subnetworks(channels=32, layers=5, kernel=7, batch_norm=(True, False), features=16):
-    return [Stage(channels, layers, kernel, batch_norm[0]), Stage(channels, layers, kernel, batch_norm[1], features)]
+    first = Stage(channels, layers, kernel=kernel, batch_norm=batch_norm[0])
+    return [first, replace(first, batch_norm=batch_norm[1], features=features)]
 
 
 VARIANTS = {
@@ -53,7 +56,7 @@ def count_weights(module):
 
 
 def make_recipe(seed, stages=None, progressive=True, optimiser=PAPER.optimiser):
-    recipe = replace(PAPER, stages=stages or subnetworks(), optimiser=optimiser, seed=seed)
+    recipe = replace(PAPER, stages=stages or subnetworks(), optimiser=optimiser, seed=seed, bfloat16=False)
     network, share = build_task(recipe).network, FIRST_SHARE * progressive
     first_steps = round(share * BUDGET / count_weights(network.stages[0]))
     first = Phase(steps=first_steps, stages=1, batch=8, learning_rate=RATES[0], decay=0.5, frozen=0.5)
@@ -71,7 +74,7 @@ def train(recipe, images, checkpoint):
 
 
 @torch.no_grad()
-def score(network, images, slices=slice(80, 101, 5)):
+def score(network, images, slices=slice(1) if TINY else slice(80, 101, 5)):
     """Mean PSNR over the whole frame."""
     scores = []
     for image in images:
@@ -81,17 +84,27 @@ def score(network, images, slices=slice(80, 101, 5)):
     return np.mean(scores)
 
 
+def compare(own, paper):
+    """A difference counts only if every seed of one beats every seed of the other."""
+    verdict = "better" if min(own) > max(paper) else "worse" if max(own) < min(paper) else "undecided"
+    return ("", "") if own is paper else (f"{np.mean(own) - np.mean(paper):+.2f}", verdict)
+
+
 def main(brainweb):
     torch.set_flush_denormal(True)
-    images, rows = load_images(brainweb)[0], []
+    images, scores, weights = load_images(brainweb)[0], [], []
     RUNS.mkdir(parents=True, exist_ok=True)
     for number, (name, changes) in enumerate(VARIANTS.items()):
         networks = [train(make_recipe(seed, **changes), images, RUNS / f"{number}-{seed}.pt") for seed in SEEDS]
-        scores = [score(network, images) for network in networks]
-        rows.append([name, f"{count_weights(networks[0]) / 1000:.0f} k", np.mean(scores), np.std(scores, ddof=1)])
-        print(name, np.round(scores, 2), file=sys.stderr)
-    publish_table("paper.md", "ablations", ["Variant", "Weights", "Mean dB", "Standard deviation"], rows)
+        scores.append([score(network, images) for network in networks])
+        weights.append(f"{count_weights(networks[0]) / 1000:.0f} k")
+        print(name, np.round(scores[-1], 2), file=sys.stderr, flush=True)
+    rows = [
+        [name, size, np.mean(own), f"{min(own):.2f} to {max(own):.2f}", *compare(own, scores[0])]
+        for name, size, own in zip(VARIANTS, weights, scores, strict=True)
+    ]
+    publish_table("paper.md", "ablations", ["Variant", "Weights", "Mean dB", "Seeds", "Difference", "Verdict"], rows)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(find("benchmark/*")[0].parent)

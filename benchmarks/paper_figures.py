@@ -1,11 +1,10 @@
-"""The paper's figures, from the shipped weights: python benchmarks/paper_figures.py T1.nii.gz. It needs torch."""
-
-import sys
-from pathlib import Path
+"""The paper's figures, from the shipped weights: python benchmarks/paper_figures.py. It needs torch."""
 
 import numpy as np
 import torch
+from data import find
 from matplotlib.figure import Figure
+from measure import TINY
 from publish import publish_figure, publish_table
 from scipy import stats
 
@@ -17,7 +16,7 @@ from riciannet.runtime.model_file import ModelFile, find_model
 from riciannet.training.recipe import parse_recipe
 from riciannet.training.tasks import build_task
 
-SLICE, PERCENT = 90, 9
+SLICE, PERCENT = 4 if TINY else 90, 9
 
 
 def load_network():
@@ -96,7 +95,7 @@ def draw_removed(network, clean, peak):
 
 
 if __name__ == "__main__":
-    head, network = read_scan(Path(sys.argv[1])), load_network()
+    head, network = read_scan(find("benchmark/brainweb_t1")[0]), load_network()
     peak, scan = float(head.voxels.max()), head.with_voxels(head.voxels[:, :, SLICE])
     publish_figure("paper-network.png", draw_network(network))
     publish_figure("paper-distributions.png", draw_distributions(scan.voxels, peak))

@@ -1,9 +1,8 @@
-"""The paper's comparison, from the shipped weights: python benchmarks/paper_scores.py T1.nii.gz T2.nii.gz PD.nii.gz"""
-
-import sys
-from pathlib import Path
+"""The paper's comparison, from the shipped weights: python benchmarks/paper_scores.py"""
 
 import numpy as np
+from data import find
+from measure import TINY
 from publish import bold_best, publish_table
 
 from riciannet.evaluation.comparison import Comparison
@@ -12,8 +11,8 @@ from riciannet.io import read_scan
 METHODS = "unlm", "bm3d-nide-vst", "paper"
 CASES = [("90", slice(90, 91), 9), *(("80–100", slice(80, 101), percent) for percent in (1, 3, 5, 9, 15))]
 
-heads, rows = [read_scan(Path(path)) for path in sys.argv[1:]], []
-for name, slices, percent in CASES:
+heads, rows = [read_scan(path) for path in find("benchmark/*")], []
+for name, slices, percent in [("4", slice(4, 5), 9)] if TINY else CASES:
     comparison, scores = Comparison(METHODS, given_sigma=True), []
     for head in heads:
         results = comparison.run(head.with_voxels(head.voxels[:, :, slices]), float(head.voxels.max()), percent)

@@ -1,11 +1,13 @@
-"""Putting a benchmark's tables and figures into the docs."""
+"""Putting a benchmark's tables and figures into the docs, if PUBLISH is set."""
 
+import os
 import re
 from pathlib import Path
 
 import numpy as np
 
 DOCS = Path(__file__).parents[1] / "docs"
+PUBLISH = bool(os.environ.get("PUBLISH"))
 
 
 def publish_table(page, name, header, rows):
@@ -16,11 +18,13 @@ def publish_table(page, name, header, rows):
     print(table, flush=True)
     path, mark = DOCS / page, f"<!-- table: {name} -->\n"
     before, after = path.read_text(encoding="utf-8").split(mark)
-    path.write_text(before + mark + table + re.sub(r"\A(\|.*\n)*", "", after), encoding="utf-8")
+    if PUBLISH:
+        path.write_text(before + mark + table + re.sub(r"\A(\|.*\n)*", "", after), encoding="utf-8")
 
 
 def publish_figure(name, figure):
-    figure.savefig(DOCS / "figures" / name, dpi=90, pil_kwargs={"optimize": True})
+    if PUBLISH:
+        figure.savefig(DOCS / "figures" / name, dpi=90, pil_kwargs={"optimize": True})
 
 
 def bold_best(values, style="{:.2f}", merit=float):

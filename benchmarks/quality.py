@@ -1,38 +1,42 @@
-"""Every scored case beside the peers, and quality against time: python benchmarks/quality.py ACCEPTANCE
+"""Every case beside the peers, and quality against time: python benchmarks/quality.py [--peers CASE...]
 
-ACCEPTANCE is a folder with `cases.py`, which builds and scores the cases, and `peers.json`, the peers' scores on them.
+The peers take an hour, so peer_scores.json keeps their scores. `--peers` measures those cases again instead.
 """
 
+import argparse
 import json
-import runpy
-import sys
 from functools import partial
 from pathlib import Path
 
+from cases import CASES
 from matplotlib.figure import Figure
 from measure import best_time
-from peers import PEERS, run_dipy
-from publish import bold_best, publish_figure, publish_table
+from peers import PEERS, run_ants, run_bm4d, run_dipy
+from publish import PUBLISH, bold_best, publish_figure, publish_table
 
 from riciannet import denoise
 
-COLUMNS = {"BM4D or BM3D": "bm", "PRI-NL-PCA": "pri", "DIPY": "dipy", "ANTs": "ants", "Gaussian blur": "gaussian"}
+COLUMNS = "BM4D", "PRI-NL-PCA", "DIPY", "ANTs"
+SCORES = Path(__file__).with_name("peer_scores.json")
 TIMED_CASE = "t2-5%"
 
 
-def score_cases(cases, recorded):
+def score_peers(case):
+    noisy, sigma = case.noisy, case.sigma
+    images = {
+        "BM4D": [run_bm4d(noisy, sigma, coils=case.coils, gain=case.gain if case.band < 1 else None)],
+        "DIPY": [run_dipy(noisy, sigma, mode=mode) for mode in ("classic", "blockwise")],
+        "ANTs": [run_ants(noisy, sigma)],
+    }
+    return {name: round(max(map(case.score, results)), 2) for name, results in images.items()}
+
+
+def score_cases(recorded):
     rows = []
-    for name, build in cases.items():
-        case = build()
-        run = partial(denoise, case.noisy, voxel_size=case.voxel_size, keep_bias=case.keep_bias)
-        blind, told = case.score(run()), case.score(run(sigma=case.sigma))
-        peers = [
-            max((score for peer, score in recorded[name].items() if peer.startswith(prefix)), default=None)
-            for prefix in COLUMNS.values()
-        ]
-        lead = blind - max(score for score in peers if score is not None)
-        rows.append([name, *bold_best([blind, *peers]), f"{lead:+.2f}", f"{told - blind:+.2f}"])
-    publish_table("benchmarks.md", "cases", ["Case", "RicianNet", *COLUMNS, "Lead", "Gain if told σ"], rows)
+    for name, case in CASES.items():
+        ours, peers = case.score(denoise(case.noisy, voxel_size=case.voxel_size)), recorded[name]
+        rows.append([name, *bold_best([ours, *map(peers.get, COLUMNS)]), f"{ours - max(peers.values()):+.2f}"])
+    publish_table("benchmarks.md", "cases", ["Case", "RicianNet", *COLUMNS, "Lead"], rows)
 
 
 def plot_against_time(case):
@@ -51,7 +55,15 @@ def plot_against_time(case):
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    cases = runpy.run_path(str(folder / "cases.py"))["CASES"]
-    score_cases(cases, json.loads((folder / "peers.json").read_text()))
-    plot_against_time(cases[TIMED_CASE]())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", nargs="+", choices=CASES, metavar="CASE")
+    recorded = json.loads(SCORES.read_text())
+    if names := parser.parse_args().peers:
+        for name in names:
+            print(name, scores := score_peers(CASES[name]), "; stored:", recorded[name], flush=True)
+            recorded[name] |= scores
+        if PUBLISH:
+            SCORES.write_text(json.dumps(recorded, indent=1) + "\n")
+    else:
+        score_cases(recorded)
+        plot_against_time(CASES[TIMED_CASE])

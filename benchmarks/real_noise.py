@@ -1,10 +1,9 @@
-"""The noise of repeated scans, and how much of it each method removes: python benchmarks/real_noise.py FILE..."""
+"""The noise of repeated scans, and how much of it each method removes: python benchmarks/real_noise.py"""
 
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from data import find
 from peers import CACHED_PEERS as PEERS
 from publish import bold_best, publish_table
 from scipy import ndimage
@@ -69,7 +68,7 @@ def gains(pair):
 
 
 if __name__ == "__main__":
-    pairs = {split_suffix(Path(path))[0]: first_pair(Path(path)) for path in sys.argv[1:]}
+    pairs = {split_suffix(path)[0]: first_pair(path) for path in find("repeats/*")}
     header = [
         "Scan",
         "σ, found / measured",

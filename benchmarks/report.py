@@ -1,8 +1,8 @@
-"""The report's false alarms, the damage that it catches, and its cost: python benchmarks/report.py FILE..."""
+"""The report's false alarms, the damage that it catches, and its cost: python benchmarks/report.py"""
 
 import contextlib
 import math
-import sys
+import re
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from measure import HEAD_SHAPE, noisy_phantom
+from data import find
+from measure import HEAD_SHAPE, TINY, noisy_phantom
 from publish import publish_table
 
 from riciannet import InputError, analyse
@@ -21,6 +22,7 @@ from riciannet.io import read_scan, split_suffix
 from riciannet.scan import Scan
 from riciannet.workflows.report import Report
 
+FOLDERS = ["validation"] if TINY else ["validation", "repeats", "series", "complex", "train/scans"]
 SLAB_VOXELS, SERIES_VOXELS, PIECE_VOXELS = 5e5, 1.5e6, 1.2e5
 WRONG_SIGMAS = 0.25, 0.5, 2, 4
 REQUEST = {
@@ -116,12 +118,13 @@ def costs():
         "Four heads": mirrored((287, 344, 287)),
         "A long series": lambda voxels: np.broadcast_to(voxels[::3, ::3, 40:140:5, None], (61, 73, 20, 300)),
     }
-    rows = [cost(name, *resized(scan, result, resize)) for name, resize in cases.items()]
+    rows = [cost(name, *resized(scan, result, resize)) for name, resize in list(cases.items())[: 1 if TINY else None]]
     publish_table("report.md", "cost", ["Input", "Shape", "Page, MB", "Voxels shown", "Added CPU time, s"], rows)
 
 
 if __name__ == "__main__":
-    real = {split_suffix(Path(path))[0]: read_scan(Path(path)) for path in sys.argv[1:]}
+    paths = [path for folder in FOLDERS for path in find(f"{folder}/*")]
+    real = {split_suffix(path)[0]: read_scan(path) for path in paths if not re.search("_labels|_phase", path.name)}
     costs()
     false_alarms(real)
     damage_caught(real)
