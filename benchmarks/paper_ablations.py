@@ -93,15 +93,16 @@ def compare(own, paper):
 def main(brainweb):
     torch.set_flush_denormal(True)
     images, scores, weights = load_images(brainweb)[0], [], []
+    variants = dict(list(VARIANTS.items())[:: 7 if TINY else 1])
     RUNS.mkdir(parents=True, exist_ok=True)
-    for number, (name, changes) in enumerate(VARIANTS.items()):
+    for number, (name, changes) in enumerate(variants.items()):
         networks = [train(make_recipe(seed, **changes), images, RUNS / f"{number}-{seed}.pt") for seed in SEEDS]
         scores.append([score(network, images) for network in networks])
         weights.append(f"{count_weights(networks[0]) / 1000:.0f} k")
         print(name, np.round(scores[-1], 2), file=sys.stderr, flush=True)
     rows = [
         [name, size, np.mean(own), f"{min(own):.2f} to {max(own):.2f}", *compare(own, scores[0])]
-        for name, size, own in zip(VARIANTS, weights, scores, strict=True)
+        for name, size, own in zip(variants, weights, scores, strict=True)
     ]
     publish_table("paper.md", "ablations", ["Variant", "Weights", "Mean dB", "Seeds", "Difference", "Verdict"], rows)
 

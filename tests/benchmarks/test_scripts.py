@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import nibabel as nib
 import numpy as np
 import pytest
+import torch
 from scipy.ndimage import gaussian_filter
 
 from riciannet.physics.phantom import head_phantom
@@ -39,6 +40,9 @@ def tiny(data, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(FOLDER)
     monkeypatch.chdir(tmp_path)
 
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # more only wait for each other at this size
+
     # These peers are closed or hold NumPy back, so a blur stands in for them.
     def blur(image, *_, **__):
         return gaussian_filter(image, 0.7)
@@ -49,6 +53,8 @@ def tiny(data, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ants", SimpleNamespace(from_numpy=np.asarray, denoise_image=blur_as_ants))
     for name in ("bm3d", "bm4d"):
         monkeypatch.setitem(sys.modules, name, SimpleNamespace(**{name: blur}))
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize("command", [*SCRIPTS, "quality --peers t1-8-coils-4% t1-zero-filled-5%"])

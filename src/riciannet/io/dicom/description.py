@@ -12,7 +12,7 @@ import nibabel as nib
 import numpy as np
 from nibabel import orientations
 
-from riciannet.atomic import DRAFT_PREFIX
+from riciannet.drafts import DRAFT_PREFIX
 from riciannet.io import sidecar
 from riciannet.scan import VolumeLabel
 
