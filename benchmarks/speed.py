@@ -53,7 +53,7 @@ def other_commands(folder):
         "with a mask over a tenth": (*plain, "--mask", save(ball.astype("u1"), folder / "mask.nii.gz")),
         "with `--method unlm`": (*plain, "--method", "unlm"),
         "`estimate`": (COMMAND, "estimate", scan),
-        "`bids`": (COMMAND, "bids", folder / "bids", folder / "derived"),
+        "`bids`": (COMMAND, "bids", folder / "bids", folder / "derived", "participant"),
         "`riciannet-DenoiseImage`": (f"{COMMAND}-DenoiseImage", "-i", scan, "-o", folder / "ants.nii.gz"),
         "`--help`": (COMMAND, "--help"),
     }

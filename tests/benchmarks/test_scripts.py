@@ -55,6 +55,7 @@ def tiny(data, tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, name, SimpleNamespace(**{name: blur}))
     yield
     torch.set_num_threads(threads)
+    torch.set_flush_denormal(False)  # Hypothesis refuses to draw floats otherwise
 
 
 @pytest.mark.parametrize("command", [*SCRIPTS, "quality --peers t1-8-coils-4% t1-zero-filled-5%"])

@@ -146,7 +146,7 @@ class SeriesNoise:
             change, in_tissue, noise = map(np.concatenate, zip(*found, strict=True))
             if noise.any():
                 spectrum = measure_spectrum(noise.reshape(-1, *sides).clip(-4, 4)).astype(np.float32)
-        if not noise.any():
+        if np.isnan(change[in_tissue]).all():
             return self.shared
         typical = float(np.nanmedian(change[in_tissue]))
         # Noise is about as strong in the two lowest bands. Anatomy is not, and few volumes may leave some in all.

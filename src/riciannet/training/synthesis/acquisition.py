@@ -69,7 +69,7 @@ def acquire(patch: Patch, level: float, artefacts: Sequence[Artefact], rng: Rng)
     for artefact in artefacts:
         if rng.bernoulli(artefact.probability):
             artefact.apply(scan, rng)
-    if scan.valid.float().mean() < 0.1:
+    if scan.valid.sum() < max(64, 0.02 * scan.valid.numel()):
         scan.valid[...] = True
     noisy = scan.noisy if scan.valid.all() else fill_missing(scan.noisy, scan.valid, torch)
     return Sample(

@@ -64,7 +64,7 @@ class Mask(Artefact):
     """Of the body, of one tissue, of a region, or of scattered voxels."""
 
     def apply(self, scan: Acquisition, rng: Rng) -> None:
-        match rng.choice(4, p=[0.35, 0.3, 0.25, 0.1]):
+        match rng.choice(4, p=[0.27, 0.45, 0.2, 0.08]):
             case 0:
                 scan.valid &= scan.patch.clean > rng.uniform(0.02, 0.2)
             case 1:
