@@ -173,5 +173,7 @@ def test_bad_images_name_the_cause(image, cause):
 
 
 def test_denoising_needs_no_torch():
-    code = "import sys, numpy, riciannet; riciannet.denoise(numpy.eye(20) + 1, sigma=1); sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, numpy, riciannet; riciannet.denoise(numpy.eye(20) + 1, sigma=1); sys.exit('torch' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

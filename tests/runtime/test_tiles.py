@@ -43,3 +43,8 @@ def test_tiles_leave_no_seams(head, monkeypatch, method):
     tiled = denoise(head.noisy, method=method, threads=2)
     assert 0 < np.abs(tiled - whole).max() < 0.1 * head.sigma
     assert np.array_equal(tiled, denoise(head.noisy, method=method, threads=1))
+
+
+@pytest.mark.parametrize("shape, count", [((1, 217, 181), 2), ((1, 64, 64), 1), ((36, 64, 64), 1), ((1, 8, 999), 1)])
+def test_a_large_slice_is_shared_and_a_small_image_is_not(shape, count):
+    assert len(tiles.tile_regions(np.ones(shape, bool), tiles.shareable(Tiling(8, 520_000), shape))) == count

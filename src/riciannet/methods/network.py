@@ -9,7 +9,7 @@ from riciannet.physics.layout import pad_to_even
 from riciannet.physics.noise import lift
 from riciannet.runtime.graph import Graph
 from riciannet.runtime.model_file import ModelFile
-from riciannet.runtime.tiles import Region, run_in_tiles
+from riciannet.runtime.tiles import Region, run_in_tiles, shareable
 from riciannet.runtime.workers import Workers
 
 THICKEST = 8.0  # thicker slices share no more than these, the thickest in training
@@ -29,7 +29,7 @@ class NetworkMethod:
         def denoise_tile(region: Region) -> np.ndarray:
             return self.denoise(*volume.read(region), noise.sigma(region), noise, volume.thickness, keep_bias)[None]
 
-        run_in_tiles(denoise_tile, volume.valid, [out], self._tiling, workers)
+        run_in_tiles(denoise_tile, volume.valid, [out], shareable(self._tiling, out.shape), workers)
 
     def denoise(
         self, image: np.ndarray, valid: np.ndarray, sigma: np.ndarray, noise: Noise, thickness: float, keep_bias: bool

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,8 @@ from riciannet.runtime.model_file import Tiling
 from riciannet.runtime.workers import Workers
 
 Region = tuple[slice, ...]
+
+_LONG = 16  # overlaps
 
 
 def run_in_tiles(
@@ -36,6 +39,14 @@ def run_in_tiles(
     for region, tile in zip(regions, workers.map(weighted, regions), strict=True):
         for out, result in zip(outs, tile, strict=True):
             out[region] += result
+
+
+def shareable(tiling: Tiling, shape: tuple[int, ...]) -> Tiling:
+    """Smaller tiles for an image that would be one, so that threads can share it, if their overlap costs little."""
+    if max(shape) < _LONG * tiling.overlap:
+        return tiling
+    half = max(int(0.55 * math.prod(shape)), (3 * tiling.overlap) ** tiling.axes)
+    return replace(tiling, voxels=min(tiling.voxels, half))
 
 
 def tile_regions(valid: np.ndarray, tiling: Tiling) -> list[Region]:

@@ -23,6 +23,7 @@ _TEACHER_SHARE = 0.6  # of the target
 _REGION = 8  # voxels
 _REGION_WEIGHT = 2.0  # of the error in a region's mean, which is what people measure
 _STEPS_PER_MEASUREMENT = 16
+_TILING = Tiling(overlap=8, voxels=520_000)  # an overlap of 12 gains 0.003 dB, for 13% more time
 
 
 class CompactTask(Task):
@@ -88,12 +89,12 @@ class CompactTask(Task):
         numbers = "coils", "thickness", "keep_bias", *["signed"] * (self.recipe.samples.signed_share > 0)
         inputs |= {name: torch.ones(1) for name in numbers}
 
-        def graph(stages: int | None, tiling: Tiling) -> GraphSpec:
+        def graph(stages: int | None) -> GraphSpec:
             return GraphSpec(
-                lambda *given: self.network(*given, stages=stages)[-1], inputs, ["result"], (2, 3, 4), tiling
+                lambda *given: self.network(*given, stages=stages)[-1], inputs, ["result"], (2, 3, 4), _TILING
             )
 
-        return {"fast": graph(1, Tiling(8, 380_000)), "default": graph(None, Tiling(12, 380_000))}
+        return {"fast": graph(1), "default": graph(None)}
 
 
 def _build_network(recipe: Recipe) -> CompactNetwork:
