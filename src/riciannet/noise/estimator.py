@@ -80,7 +80,7 @@ class Survey:
         doubt = found.get("doubt", np.zeros(empty.shape, np.float32))  # format 1 has none
         if np.median(doubt[~empty]) > _HOPELESS_DOUBT and np.count_nonzero(self.volume.valid) < _FEW_VOXELS:
             return None
-        levels = np.exp(found["log_sigma"] - np.clip(1.5 * (doubt - _USUAL_DOUBT), 0, doubt))
+        levels = np.exp(found["log_sigma"] - np.clip(0.3 * (doubt - _USUAL_DOUBT), 0, doubt))
         if empty.any():
             from scipy.ndimage import distance_transform_edt  # slow to import, and only masked images need it
 
