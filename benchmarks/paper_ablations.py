@@ -25,7 +25,7 @@ from riciannet.training.tasks import build_task
 RUNS = Path("runs/ablations")
 SEEDS = (0, 1) if TINY else (0, 1, 2)
 NOISE = 0.09
-BUDGET = (3 if TINY else 800) * 330_000  # steps × weights in training, to which the multiplications are proportional
+BUDGET = (3 if TINY else 200) * 330_000  # steps × weights in training, to which the multiplications are proportional
 FIRST_SHARE = 0.2  # of the budget, for the first subnetwork alone
 RATES = 0.003, 0.002  # for the first subnetwork alone, and for the whole
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from riciannet.noise.caution import cautious_levels, is_lifted_rician
 from riciannet.noise.description import Noise
 from riciannet.physics.layout import CELL, block_indices, cut_into_blocks
 from riciannet.physics.spectrum import BANDS, LONE_SLICE
@@ -17,11 +18,9 @@ from riciannet.volume import Volume, occupied_planes
 MOST_COILS = 128
 
 _SLAB_VOXELS = 2**19
-_LEAST_EVIDENCE = 3.0  # log odds, about 20 to 1
-_USUAL_DOUBT = 0.08  # in log σ; within this the median is the best guess, and past it the low end takes over
+_LEAST_EVIDENCE = 2.2  # log odds, 9 to 1
+_AMPLE_VOXELS = 60_000  # with fewer, the estimator is surer than it should be, and more so the fewer there are
 _FEWEST_VOXELS = 64
-_FEW_VOXELS = 1000
-_HOPELESS_DOUBT = 0.3
 
 
 class Estimator:
@@ -64,28 +63,36 @@ class Survey:
     centres: tuple[np.ndarray, ...]
 
     def coils(self) -> float:
-        """More than one only on evidence that even tissue could not give."""
+        """More than one only on evidence that even tissue or an added baseline could not give."""
         found = self._as_rician
         coils = float(np.exp(found["log_coils"]).clip(1, MOST_COILS))
-        if coils == 1 or found.get("evidence", np.inf) < _LEAST_EVIDENCE:
+        if coils == 1 or found.get("evidence", np.inf) < _LEAST_EVIDENCE + 1.5 * self._scarcity:
             return 1.0
         # Some cells must lie on that floor and others above it, and none far below.
-        snr = (self.means / np.exp(self._aggregate(coils)["log_sigma"]))[self.cells[..., -1] > 0]
-        darkest, brightest = np.quantile(snr, [0.005, 0.995])
-        return coils if darkest < 1.2 * np.sqrt(2 * coils - 0.5) and brightest > 1.3 * darkest else 1.0
+        levels = np.exp(self._aggregate(coils)["log_sigma"])
+        darkest, brightest = np.quantile((self.means / levels)[self.cells[..., -1] > 0], [0.005, 0.995])
+        if darkest > 1.2 * np.sqrt(2 * coils - 0.5) or brightest < 1.3 * darkest:
+            return 1.0
+        return 1.0 if is_lifted_rician(self.volume, Noise(levels, self.centres, coils=coils)) else coils
 
     def noise(self, coils: float) -> Noise | None:
         """The noise if there are so many coils. None if so few voxels cannot tell it from detail."""
         found, empty = self._as_rician if coils == 1 else self._aggregate(coils), self.cells[..., -1] == 0
         doubt = found.get("doubt", np.zeros(empty.shape, np.float32))  # format 1 has none
-        if np.median(doubt[~empty]) > _HOPELESS_DOUBT and np.count_nonzero(self.volume.valid) < _FEW_VOXELS:
-            return None
-        levels = np.exp(found["log_sigma"] - np.clip(0.3 * (doubt - _USUAL_DOUBT), 0, doubt))
+        levels = np.exp(found["log_sigma"])
+        if self._scarcity:
+            levels = cautious_levels(levels, doubt, empty, self.volume, self._scarcity, coils)
+            if levels is None:
+                return None
         if empty.any():
             from scipy.ndimage import distance_transform_edt  # slow to import, and only masked images need it
 
             levels = levels[tuple(distance_transform_edt(empty, return_distances=False, return_indices=True))]
         return Noise(levels, self.centres, fit_to_depth(np.exp(found["log_spectrum"]), self.volume), coils)
+
+    @cached_property
+    def _scarcity(self) -> float:
+        return max(float(np.log(_AMPLE_VOXELS / np.count_nonzero(self.volume.valid))), 0)
 
     @cached_property
     def _as_rician(self) -> dict[str, np.ndarray]:
