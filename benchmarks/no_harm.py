@@ -1,10 +1,10 @@
 """A seeded sweep over crops, masks, sizes and noise levels: python benchmarks/no_harm.py
 
-An output is harmed if its mean is off by 3%, or its error exceeds the input's by 5%.
+It counts outputs whose error exceeds the input's by 5%, and those whose mean is off by 3%.
 """
 
-from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from data import find
@@ -20,6 +20,7 @@ from riciannet.training.images import load_images
 MASKS = "no mask", "no mask", "body", "one tissue", "region"
 SIDES, SLICES = (16, 24, 32, 48, 64, 96), (1, 1, 2, 3, 8, 16)
 LEVELS = 0.01, 0.15  # of the peak
+LOW_SNR = 3  # below this, the floor lifts the input's own mean by over 5%
 
 
 @dataclass
@@ -58,34 +59,66 @@ def draw(images, seed):
     return Case(kind, clean, noisy, sigma, None if kind == "no mask" else where, where)
 
 
-def judge(case, method="default"):
-    """The verdict, the error of the mean, and the output's error as a share of the input's."""
+class Result(NamedTuple):
+    error: float  # as a share of the input's
+    shift: float  # of the mean, as a share of the true one
+    shift_before: float
+    chance: float  # how far the noise itself moves the mean of so few voxels, which no method can undo
+    snr: float
+
+    @property
+    def is_noisier(self):
+        return self.error > 1.05
+
+    @property
+    def is_off(self):
+        return abs(self.shift) > max(0.03, self.chance)
+
+    @property
+    def is_further_off(self):
+        return self.is_off and abs(self.shift) > abs(self.shift_before)
+
+
+def judge(case):
+    """None if it is refused for want of σ."""
     try:
-        output = denoise(case.noisy, mask=case.mask, method=method, threads=1)
+        output = denoise(case.noisy, mask=case.mask, threads=1)
     except InputError as refusal:
-        return "refused" if "sigma" in str(refusal) else f"wrongly refused: {refusal}", 0.0, 0.0
+        if "sigma" not in str(refusal):
+            raise
+        return None
     clean, noisy, output = (image[case.where] for image in (case.clean, case.noisy, output))
-    shift, error = output.mean() / clean.mean() - 1, np.linalg.norm(output - clean) / np.linalg.norm(noisy - clean)
-    # The noise itself moves the mean of a few voxels, and no method can undo that.
-    chance = 3 * case.sigma / np.sqrt(clean.size) / clean.mean()
-    return "harmed" if abs(shift) > max(0.03, chance) or error > 1.05 else "fine", shift, error
+    error, snr = np.linalg.norm(output - clean) / np.linalg.norm(noisy - clean), clean.mean() / case.sigma
+    shifts = (image.mean() / clean.mean() - 1 for image in (output, noisy))
+    return Result(error, *shifts, 3 / snr / np.sqrt(clean.size), snr)
 
 
 def sweep(images, count):
     def run(seed):
         case = draw(images, seed)
-        verdict, shift, error = judge(case)
-        if verdict not in ("fine", "refused"):
-            print(f"{seed}: {case.kind}, {case.clean.shape}, σ {case.sigma:.3f}: {verdict} {shift:+.3f} {error:.2f}")
-        return case.kind, verdict, error
+        result = judge(case)
+        if result and (result.is_noisier or result.is_off):
+            figures = ", ".join(f"{name} {value:.3f}" for name, value in result._asdict().items())
+            print(f"{seed}: {case.kind}, {case.clean.shape}: {figures}")
+        return case.kind, result
 
     results, rows = Parallel(-1, prefer="threads")(map(delayed(run), range(count))), []
     for name in dict.fromkeys(MASKS):
-        verdicts, errors = zip(*(result[1:] for result in results if result[0] == name), strict=True)
-        counts, errors = Counter(verdicts), [error for error in errors if error]
-        harmed = len(verdicts) - counts["fine"] - counts["refused"]
-        rows.append([name, *map(str, (len(verdicts), counts["refused"], harmed)), np.median(errors), max(errors)])
-    header = ["Mask", "Cases", "Refused", "Harmed", "Error left, median", "Worst"]
+        cases = [result for kind, result in results if kind == name]
+        done = list(filter(None, cases))
+        off = [result for result in done if result.is_off]
+        counts = [
+            len(cases),
+            len(cases) - len(done),
+            sum(result.is_noisier for result in done),
+            len(off),
+            sum(result.snr >= LOW_SNR for result in off),
+            sum(result.is_further_off for result in off),
+        ]
+        errors = [result.error for result in done] or [np.nan]
+        rows.append([name, *map(str, counts), np.median(errors), max(errors)])
+    header = ["Mask", "Cases", "Refused", "Error up 5%", "Mean off 3%", f"of them at SNR {LOW_SNR} or more"]
+    header += ["of them further off than the input", "Error left, median", "Worst"]
     publish_table("benchmarks.md", "no harm", header, rows)
 
 

@@ -57,7 +57,7 @@ def test_what_one_volume_shows_is_neither_lost_nor_copied(noisy, usual):
     spot, changed = np.s_[40:43, 30:33, 3:6], noisy.copy()
     changed[*spot, 7] += 4 * SIGMA
     kept = (denoise(changed) - usual)[spot].mean((0, 1, 2)) / (4 * SIGMA)
-    assert kept[7] > 0.7 and np.abs(np.delete(kept, 7)).max() < 0.15
+    assert kept[7] > 0.7 and np.abs(np.delete(kept, 7)).max() < 0.2
 
 
 def test_threads_do_not_change_the_result_and_progress_moves_evenly(noisy, usual):

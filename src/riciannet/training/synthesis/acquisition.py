@@ -44,6 +44,7 @@ class Acquisition:
     def __init__(self, patch: Patch, level: float) -> None:
         self.patch, self.level, self.shape = patch, level, patch.clean.shape
         self.signal, self.sigma = patch.clean, torch.full_like(patch.clean, level)
+        self.own_noise = patch.own_noise  # the part of a real scan's that has the spectrum of the added noise
         self.signed = False  # if so, its noise is Gaussian
         self.gain: np.ndarray | None = None  # of the noise in k-space
         self.valid = torch.ones_like(patch.clean, dtype=torch.bool)

@@ -19,6 +19,9 @@ class KSpaceFilter(Artefact):
         if rng.bernoulli(0.85):
             matrices = [rng.tensor(axis.matrix(size)) for axis, size in zip(filters, scan.shape, strict=True)]
             scan.set_signal(transform_axes(scan.signal, matrices))
+            scan.own_noise *= float(np.sqrt(np.mean(scan.gain**2)))
+        else:
+            scan.own_noise = 0
 
 
 @dataclass(frozen=True)

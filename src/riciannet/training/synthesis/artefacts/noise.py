@@ -47,7 +47,7 @@ class ThermalNoise(Artefact):
         scan.noisy, scan.unit_noise = noise.acquire(scan.signal, scan.sigma, coils, scan.gain, rng.white, torch)
         scan.expected = noise.expected_magnitude(scan.signal, scan.sigma, coils, torch)
         scan.floor = max(2 * coils - 0.5, 0)
-        if scan.patch.own_noise and scan.gain is None and not scan.signed:
+        if scan.own_noise and not scan.signed:
             self._cancel_own_noise(scan)
 
     def _cancel_own_noise(self, scan: Acquisition) -> None:
@@ -56,7 +56,7 @@ class ThermalNoise(Artefact):
         Taking a share of the added noise from the target makes their noises uncorrelated (Pang et al., CVPR 2021).
         """
         in_tissue = (scan.signal / scan.sigma - scan.floor**0.5).clamp(0, 1)
-        share = in_tissue * (_SURE_SHARE * scan.patch.own_noise / scan.sigma).square().clamp(max=0.25)
+        share = in_tissue * (_SURE_SHARE * scan.own_noise / scan.sigma).square().clamp(max=0.25)
         correction = share * (scan.noisy - scan.expected)
         scan.signal, scan.expected = scan.signal - correction, scan.expected - correction
         scan.sigma = scan.sigma * (1 + share).sqrt()
