@@ -19,7 +19,10 @@ def usual(head):
 
 @pytest.mark.parametrize("scale", [1e-25, 1e25])
 def test_units_do_not_matter(head, usual, scale):
-    np.testing.assert_allclose(denoise(head.noisy * scale) / scale, usual, atol=0.01 * head.sigma)
+    """Any change in the input's last bit redraws the errors of 8-bit rounding, but no more than that."""
+    change = (denoise(head.noisy * scale) / scale - usual) / head.sigma
+    assert abs(change.mean()) < 0.001 and change.std() < 0.02 and np.abs(change).max() < 0.25
+    assert np.array_equal(denoise(head.noisy * 2.0**40), usual * 2.0**40)
 
 
 def test_memory_order_and_complex_values_do_not_matter(head, usual):

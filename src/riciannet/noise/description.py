@@ -1,12 +1,14 @@
 """What is known of one volume's noise."""
 
 from dataclasses import dataclass, field
+from types import EllipsisType
 
 import numpy as np
 
 from riciannet.physics.spectrum import BANDS
 
 SIGMA_RANGE = 1e-6, 1e3  # as a share of the peak; keeps float32 from overflowing
+_EVEN, _UNEVEN = 0.12, 0.2  # a map's range in log σ: estimates of even noise reach the first
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,10 @@ class Noise:
             levels *= weight.reshape((-1,) + (1,) * (2 - axis))
             levels += lower
         return levels
+
+
+def even_out(levels: np.ndarray, known: np.ndarray | EllipsisType = ...) -> np.ndarray:
+    """A map that varies by no more than its own errors becomes its mean, which is far more exact."""
+    logs = np.log(levels)
+    kept = np.interp(np.ptp(np.quantile(logs[known], [0.01, 0.99])), [_EVEN, _UNEVEN], [0, 1])
+    return np.exp(logs + np.float32(1 - kept) * (logs[known].mean() - logs))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from riciannet.noise.caution import cautious_levels, is_lifted_rician
-from riciannet.noise.description import Noise
+from riciannet.noise.description import Noise, even_out
 from riciannet.physics.layout import CELL, block_indices, cut_into_blocks
 from riciannet.physics.spectrum import BANDS, LONE_SLICE
 from riciannet.runtime.graph import Graph
@@ -21,6 +21,8 @@ _SLAB_VOXELS = 2**19
 _LEAST_EVIDENCE = 2.2  # log odds, 9 to 1
 _AMPLE_VOXELS = 60_000  # with fewer, the estimator is surer than it should be, and more so the fewer there are
 _FEWEST_VOXELS = 64
+_FLOOR_WIDTH = 0.5  # in σ: the means of cells that lie on one floor differ by less
+_AMPLE_FLOOR = 0.1  # of the cells
 
 
 class Estimator:
@@ -69,17 +71,24 @@ class Survey:
         if coils == 1 or found.get("evidence", np.inf) < _LEAST_EVIDENCE + 1.5 * self._scarcity:
             return 1.0
         # Some cells must lie on that floor and others above it, and none far below.
-        levels = np.exp(self._aggregate(coils)["log_sigma"])
-        darkest, brightest = np.quantile((self.means / levels)[self.cells[..., -1] > 0], [0.005, 0.995])
+        levels = self._levels(self._aggregate(coils))
+        heights = (self.means / levels)[~self._empty]
+        darkest, brightest = np.quantile(heights, [0.005, 0.995])
         if darkest > 1.2 * np.sqrt(2 * coils - 0.5) or brightest < 1.3 * darkest:
             return 1.0
-        return 1.0 if is_lifted_rician(self.volume, Noise(levels, self.centres, coils=coils)) else coils
+        if is_lifted_rician(self.volume, Noise(levels, self.centres, coils=coils)):
+            return 1.0
+        # Where there is much of it, the floor's height is better measured than guessed.
+        floor = heights[heights < darkest + _FLOOR_WIDTH]
+        if floor.size > _AMPLE_FLOOR * heights.size:
+            coils = float(np.clip(np.median(floor) ** 2 / 2 + 0.25, 1, min(1.3 * coils, MOST_COILS)))
+        return coils
 
     def noise(self, coils: float) -> Noise | None:
         """The noise if there are so many coils. None if so few voxels cannot tell it from detail."""
-        found, empty = self._as_rician if coils == 1 else self._aggregate(coils), self.cells[..., -1] == 0
+        found, empty = self._as_rician if coils == 1 else self._aggregate(coils), self._empty
         doubt = found.get("doubt", np.zeros(empty.shape, np.float32))  # format 1 has none
-        levels = np.exp(found["log_sigma"])
+        levels = self._levels(found)
         if self._scarcity:
             levels = cautious_levels(levels, doubt, empty, self.volume, self._scarcity, coils)
             if levels is None:
@@ -89,6 +98,13 @@ class Survey:
 
             levels = levels[tuple(distance_transform_edt(empty, return_distances=False, return_indices=True))]
         return Noise(levels, self.centres, fit_to_depth(np.exp(found["log_spectrum"]), self.volume), coils)
+
+    def _levels(self, found: dict[str, np.ndarray]) -> np.ndarray:
+        return even_out(np.exp(found["log_sigma"]), ~self._empty)
+
+    @cached_property
+    def _empty(self) -> np.ndarray:
+        return self.cells[..., -1] == 0
 
     @cached_property
     def _scarcity(self) -> float:

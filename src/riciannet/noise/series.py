@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from riciannet.noise.description import Noise
+from riciannet.noise.description import Noise, even_out
 from riciannet.noise.estimator import Estimator
 from riciannet.noise.patches import measure_patches, patch_shape
 from riciannet.physics.components import sample_voxels
@@ -160,10 +160,10 @@ class SeriesNoise:
 
         change = median_filter(np.nan_to_num(change, nan=typical).reshape(*map(len, starts)), 3, mode="nearest")
         centres = tuple(first + (side - 1) / 2 for first, side in zip(starts, sides, strict=True))
-        refined = self.shared.levels * Noise(change, centres).sigma(self.grid)
+        refined = even_out(self.shared.levels * Noise(change, centres).sigma(self.grid))
         coils = self.shared.coils
         if coils > 1:  # the floor was seen directly, and stays where it is
-            coils = max(coils / float(np.median(change)) ** 2, 1)
+            coils = max(coils / float(np.median(refined / self.shared.levels)) ** 2, 1)
         return Noise(refined, self.shared.centres, spectrum, coils)
 
 
