@@ -11,7 +11,8 @@ import numpy as np
 from riciannet.errors import InputError, blame
 from riciannet.io.nibabel_images import from_nibabel, is_nibabel, like_nibabel
 from riciannet.methods import load_method
-from riciannet.noise.estimator import MOST_COILS, load_estimator
+from riciannet.noise.estimator import load_estimator
+from riciannet.noise.floor import MOST_COILS
 from riciannet.pipeline.run import Pipeline, Request
 from riciannet.pipeline.summary import NoiseSummary
 from riciannet.runtime.workers import Progress, Workers, usable_cores

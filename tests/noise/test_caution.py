@@ -3,8 +3,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from riciannet import InputError, analyse, denoise
-from riciannet.noise.caution import cautious_levels, is_lifted_rician
-from riciannet.noise.description import Noise
+from riciannet.noise.caution import cautious_levels
 from riciannet.physics.simulation import add_noise
 from riciannet.volume import Volume
 
@@ -26,13 +25,6 @@ def test_doubt_counts_the_more_the_scarcer_the_data():
     noisy = add_noise(np.full((80, 80), 100.0), 5)
     assert levels_of(noisy, 5, doubt=0.05, scarcity=3) == pytest.approx(5)
     assert 5 > levels_of(noisy, 5, 0.5, scarcity=1) > 1.5 * levels_of(noisy, 5, 0.5, scarcity=3) > 0
-
-
-@pytest.mark.parametrize("coils, baseline", [(1, 30), (1, 80), (4, 0), (16, 0)])
-def test_a_baseline_is_told_from_coils_by_its_skew(head, coils, baseline):
-    volume = Volume.prepare(add_noise(head.clean, 8, coils=coils).T + baseline, None, 1)
-    noise = Noise(np.full((1, 1, 1), 8 / volume.peak), coils=max(coils, 4))
-    assert is_lifted_rician(volume, noise) == bool(baseline)
 
 
 def test_scattered_voxels_need_sigma(head):

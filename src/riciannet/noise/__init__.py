@@ -8,6 +8,7 @@ import numpy as np
 from riciannet.errors import InputError
 from riciannet.noise.description import Noise
 from riciannet.noise.estimator import Estimator, fit_to_depth
+from riciannet.noise.floor import measure_coils
 from riciannet.noise.series import SeriesNoise
 from riciannet.physics.layout import fill_missing, sum_neighbours
 from riciannet.runtime.workers import Workers
@@ -29,6 +30,7 @@ def estimate(
     outer = Workers() if alone else workers.part(0.5)
     surveys = dict(zip(probes, outer.map(lambda n: estimator.survey(volumes[n], inner), probes), strict=True))
     usable = {number: survey for number, survey in surveys.items() if survey}
+    given = coils is not None
     if coils is None:
         # The floor is the same in all, though only some volumes may show it.
         several = [found for survey in usable.values() if (found := survey.coils()) > 1]
@@ -36,9 +38,15 @@ def estimate(
         if 2 * sum(_is_real_valued(volumes[number]) for number in probes) > len(probes):
             coils = 0.0
     pilots = {number: noise for number, survey in usable.items() if (noise := survey.noise(coils))}
-    if alone:
-        return (list(pilots.values()), False) if pilots else None
-    return SeriesNoise(volumes, pilots, estimator, workers.part(0.5)).refine() if pilots else None
+    if not pilots:
+        return None
+    noises, together = (
+        ([pilots[0]], False) if alone else SeriesNoise(volumes, pilots, estimator, workers.part(0.5)).refine()
+    )
+    if coils > 1 and not given:
+        coils = float(np.median([measure_coils(volumes[number], noises[number]) for number in pilots]))
+        noises = [replace(noise, coils=coils) for noise in noises]
+    return noises, together
 
 
 def with_sigma(noise: Noise | None, sigma: np.ndarray, volume: Volume, coils: float | None) -> Noise:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from riciannet.noise.caution import cautious_levels, is_lifted_rician
+from riciannet.noise.caution import cautious_levels
 from riciannet.noise.description import Noise, even_out
+from riciannet.noise.floor import MOST_COILS, is_lifted_rician
 from riciannet.physics.layout import CELL, block_indices, cut_into_blocks
 from riciannet.physics.spectrum import BANDS, LONE_SLICE
 from riciannet.runtime.graph import Graph
@@ -15,14 +16,10 @@ from riciannet.runtime.model_file import ModelFile, find_model, revision
 from riciannet.runtime.workers import Workers
 from riciannet.volume import Volume, occupied_planes
 
-MOST_COILS = 128
-
 _SLAB_VOXELS = 2**19
 _LEAST_EVIDENCE = 2.2  # log odds, 9 to 1
 _AMPLE_VOXELS = 60_000  # with fewer, the estimator is surer than it should be, and more so the fewer there are
 _FEWEST_VOXELS = 64
-_FLOOR_WIDTH = 0.5  # in σ: the means of cells that lie on one floor differ by less
-_AMPLE_FLOOR = 0.1  # of the cells
 
 
 class Estimator:
@@ -72,17 +69,10 @@ class Survey:
             return 1.0
         # Some cells must lie on that floor and others above it, and none far below.
         levels = self._levels(self._aggregate(coils))
-        heights = (self.means / levels)[~self._empty]
-        darkest, brightest = np.quantile(heights, [0.005, 0.995])
+        darkest, brightest = np.quantile((self.means / levels)[~self._empty], [0.005, 0.995])
         if darkest > 1.2 * np.sqrt(2 * coils - 0.5) or brightest < 1.3 * darkest:
             return 1.0
-        if is_lifted_rician(self.volume, Noise(levels, self.centres, coils=coils)):
-            return 1.0
-        # Where there is much of it, the floor's height is better measured than guessed.
-        floor = heights[heights < darkest + _FLOOR_WIDTH]
-        if floor.size > _AMPLE_FLOOR * heights.size:
-            coils = float(np.clip(np.median(floor) ** 2 / 2 + 0.25, 1, min(1.3 * coils, MOST_COILS)))
-        return coils
+        return 1.0 if is_lifted_rician(self.volume, Noise(levels, self.centres, coils=coils)) else coils
 
     def noise(self, coils: float) -> Noise | None:
         """The noise if there are so many coils. None if so few voxels cannot tell it from detail."""

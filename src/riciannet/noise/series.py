@@ -161,10 +161,7 @@ class SeriesNoise:
         change = median_filter(np.nan_to_num(change, nan=typical).reshape(*map(len, starts)), 3, mode="nearest")
         centres = tuple(first + (side - 1) / 2 for first, side in zip(starts, sides, strict=True))
         refined = even_out(self.shared.levels * Noise(change, centres).sigma(self.grid))
-        coils = self.shared.coils
-        if coils > 1:  # the floor was seen directly, and stays where it is
-            coils = max(coils / float(np.median(refined / self.shared.levels)) ** 2, 1)
-        return Noise(refined, self.shared.centres, spectrum, coils)
+        return replace(self.shared, levels=refined, spectrum=spectrum)
 
 
 def _robust_variance(values: np.ndarray) -> float:
