@@ -40,12 +40,13 @@ def estimate(
     pilots = {number: noise for number, survey in usable.items() if (noise := survey.noise(coils))}
     if not pilots:
         return None
-    noises, together = (
-        ([pilots[0]], False) if alone else SeriesNoise(volumes, pilots, estimator, workers.part(0.5)).refine()
-    )
-    if coils > 1 and not given:
-        coils = float(np.median([measure_coils(volumes[number], noises[number]) for number in pilots]))
-        noises = [replace(noise, coils=coils) for noise in noises]
+    if not given:
+        pilots = _with_measured_floor(volumes, pilots, list(pilots))
+    if alone:
+        return [pilots[0]], False
+    noises, together = SeriesNoise(volumes, pilots, estimator, workers.part(0.5)).refine()
+    if not given:  # σ has changed, but the floor that was seen has not
+        noises = list(_with_measured_floor(volumes, dict(enumerate(noises)), list(pilots)).values())
     return noises, together
 
 
@@ -62,6 +63,13 @@ def with_sigma(noise: Noise | None, sigma: np.ndarray, volume: Volume, coils: fl
         sigma = fill_missing(sigma, sound)
         sigma[sigma == 0] = sigma.mean(where=sound)
     return replace(noise, levels=sigma, centres=tuple(map(np.arange, sigma.shape)), scale=1 / volume.peak)
+
+
+def _with_measured_floor(volumes: Sequence[Volume], noises: dict[int, Noise], probes: list[int]) -> dict[int, Noise]:
+    if noises[probes[0]].coils <= 1:
+        return noises
+    coils = float(np.median([measure_coils(volumes[number], noises[number]) for number in probes]))
+    return {number: replace(noise, coils=coils) for number, noise in noises.items()}
 
 
 def _is_real_valued(volume: Volume) -> bool:

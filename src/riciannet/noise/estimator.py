@@ -80,9 +80,9 @@ class Survey:
         doubt = found.get("doubt", np.zeros(empty.shape, np.float32))  # format 1 has none
         levels = self._levels(found)
         if self._scarcity:
-            levels = cautious_levels(levels, doubt, empty, self.volume, self._scarcity, coils)
-            if levels is None:
+            if (lowered := cautious_levels(levels, doubt, empty, self.volume, self._scarcity, coils)) is None:
                 return None
+            levels = lowered
         if empty.any():
             from scipy.ndimage import distance_transform_edt  # slow to import, and only masked images need it
 
