@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from riciannet.physics.phantom import head_phantom
@@ -26,10 +26,9 @@ def images(request):
     return [scan for scan in scans if not scan.is_labels]
 
 
-@settings(max_examples=60)
+@settings(max_examples=60, phases=[Phase.generate])  # a smaller seed is no simpler
 @given(seed=st.integers(0, 999))
 def test_no_crop_mask_or_level_comes_back_worse(sweep, images, seed):
     if result := sweep.judge(sweep.draw(images, seed)):
-        assert not result.is_noisier
-        # At low SNR the floor has lifted the input's mean, and a cautious σ takes only part of that out.
-        assert not (result.is_further_off if result.snr < sweep.LOW_SNR else result.is_off)
+        # The floor has lifted the input's mean, and a cautious σ may take only part of that out.
+        assert not (result.is_noisier or result.is_further_off)

@@ -33,3 +33,8 @@ def test_saturated_and_sharp_images_are_magnitudes(head):
     bars = np.indices((48, 48, 8))[0] // 3 % 2 * 255.0
     for image in (head.noisy.clip(0, 100), add_noise(bars, 4), add_noise(bars, 8).clip(0, 255).round(), bars):
         assert np.isfinite(estimate_noise(image)).all()
+
+
+def test_a_bright_rim_beside_a_dark_one_is_no_wrap():
+    rims = np.tile([200.0, 20, 60, 100, 140, 170], 8)[:, None, None] * np.ones((48, 8))
+    assert np.isfinite(estimate_noise(add_noise(rims, 4))).all()

@@ -37,6 +37,10 @@ def _wraps(slices: np.ndarray) -> bool:
     rarer, commoner = sorted(counts[[0, -1]])
     if commoner > 3 * rarer or np.median(counts) < 0.3 * rarer:
         return False
+    # Noise gives a magnitude's range thin tails. Phase has none: the outer fifth of an end's bin holds its share.
+    rim = (high - low) / _BINS / 5
+    if np.count_nonzero((values < low + rim) | (values > high - rim)) < 0.1 * (rarer + commoner):
+        return False
     top, bottom = known & (slices > edges[-3]) & (slices < high), known & (slices < edges[2])
     jumps = sum(
         np.count_nonzero(one[:, 1:] & other[:, :-1]) + np.count_nonzero(one[:, :, 1:] & other[:, :, :-1])
