@@ -40,6 +40,7 @@ results: $(VENV)/.installed-train $(PEERS)/.installed
 	$(BIN)/python benchmarks/no_harm.py
 	$(BIN)/python benchmarks/fine_tuning.py
 	$(BIN)/python benchmarks/report.py
+	$(BIN)/python benchmarks/picture.py
 
 paper: $(VENV)/.installed-train
 	$(BIN)/python benchmarks/paper_figures.py

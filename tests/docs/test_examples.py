@@ -13,12 +13,13 @@ import pytest
 import riciannet
 from riciannet.physics.simulation import add_noise
 
-PAGES = {name: (Path(__file__).parents[2] / f"docs/{name}.md").read_text("utf-8") for name in ("usage", "pipelines")}
+PATHS = "README.md", "docs/usage.md", "docs/pipelines.md"
+PAGES = {Path(path).stem: (Path(__file__).parents[2] / path).read_text("utf-8") for path in PATHS}
 EXAMPLES = [
-    pytest.param(language, code, id=f"{page}-{number}")
+    pytest.param(language, re.sub(r"\Apip install \. .*", "", code), id=f"{page}-{number}")
     for page, text in PAGES.items()
     for number, (language, code) in enumerate(re.findall(r"(?s)```(\w+)\n(.*?)```", text), 1)
-    if "pip install" not in code  # those need a GPU or SLURM
+    if not re.search(r"pip install [^.]|\Amake ", code)  # those need a GPU or SLURM, or run these tests
 ]
 ADVICE = sorted(set(re.findall(r"^\|.*?\| `(--.*?)` \|", PAGES["usage"], re.MULTILINE)))
 
