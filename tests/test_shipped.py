@@ -20,19 +20,20 @@ def assert_scores(image, clean, pinned):
 
 
 @pytest.mark.parametrize(
-    "method, sigma, pinned", [("default", 3, 0), ("default", 20, 0), ("fast", 3, 0), ("fast", 20, 0)]
+    "method, sigma, pinned", [("default", 3, 42.02), ("default", 20, 31.12), ("fast", 3, 40.89), ("fast", 20, 29.54)]
 )
 def test_denoisers(clean, method, sigma, pinned):
-    assert_scores(denoise(add_noise(clean, sigma), sigma, method=method), clean, pinned)
+    assert_scores(denoise(add_noise(clean, sigma), sigma=sigma, method=method), clean, pinned)
 
 
-@pytest.mark.parametrize("method, pinned", [("default", 0), ("paper", 0)])
+@pytest.mark.parametrize("method, pinned", [("default", 31.26), ("paper", 31.06)])
 def test_single_slice(clean, method, pinned):
-    assert_scores(denoise(add_noise(clean[..., 12], 12), 12, method=method), clean[..., 12], pinned)
+    assert_scores(denoise(add_noise(clean[..., 12], 12), sigma=12, method=method), clean[..., 12], pinned)
 
 
 @pytest.mark.parametrize(
-    "noise, unevenness, pinned", [({}, 1, 0), ({}, 3, 0), ({"coils": 8}, 1, 0), ({"band": (0.5, 0.7, 1)}, 1, 0)]
+    "noise, unevenness, pinned",
+    [({}, 1, 34.85), ({}, 3, 31.49), ({"coils": 8}, 1, 34.28), ({"band": (0.5, 0.7, 1)}, 1, 33.74)],
 )
 def test_estimator(clean, noise, unevenness, pinned):
     noisy = add_noise(clean, 8 * central_gain(clean.shape, unevenness), **noise)

@@ -32,4 +32,4 @@ def test_scattered_voxels_need_sigma(head):
     mask[::2, ::2, 4:8] = True
     with pytest.raises(InputError, match="give sigma"):
         denoise(head.noisy, mask=mask)
-    assert analyse(head.noisy, head.sigma, mask).noise[0].sigma == pytest.approx(head.sigma)
+    assert analyse(head.noisy, sigma=head.sigma, mask=mask).noise[0].sigma == pytest.approx(head.sigma)

@@ -41,7 +41,10 @@ def test_tiles_leave_no_seams(head, monkeypatch, method):
     loaded = load_method(method)
     monkeypatch.setattr(loaded, "_tiling", replace(loaded._tiling, voxels=30_000))
     tiled = denoise(head.noisy, method=method, threads=2)
-    assert 0 < np.abs(tiled - whole).max() < 0.1 * head.sigma
+    change = (tiled - whole) / head.sigma
+    for plane in ((1, 2), (0, 2)):  # a seam would stand out along one
+        assert np.abs(change.mean(plane)).max() < 0.01 and change.std(plane).max() < 0.04
+    assert 0 < np.abs(change).max() < 0.25
     assert np.array_equal(tiled, denoise(head.noisy, method=method, threads=1))
 
 

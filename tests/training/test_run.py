@@ -116,15 +116,17 @@ def test_the_shipped_graph_computes_what_torch_does(shape):
     model = ModelFile.load(SHIPPED / "default.rnet", "compact")
     network = build_task(parse_recipe({**model.runs[-1]["recipe"], "bfloat16": False})).network
     load_weights(network, {name: torch.tensor(array) for name, array in model.weights.items()})
-    set_mode(network.eval(), "round")
     image = np.random.default_rng(0).random((1, 1, *shape), np.float32)
     inputs = {"image": image, "missing": image < 0.1, "sigma": 0 * image + 0.2, "spectrum": np.ones((1, 3, 4), "f4")}
     inputs |= {"coils": np.float32([2]), "thickness": np.float32([3]), "keep_bias": np.float32([0])}
     with torch.no_grad():
-        wanted = network(*map(torch.tensor, inputs.values()))
-    for name, result in (("fast", wanted[0]), ("default", wanted[-1])):
-        # Values half way between two steps may be rounded either way.
-        assert np.abs(Graph(model, name)(**inputs, signed=np.float32([0]))["result"] - result.numpy()).mean() < 0.002
+        exact = network.eval()(*map(torch.tensor, inputs.values()))
+        set_mode(network, "round")
+        rounded = network(*map(torch.tensor, inputs.values()))
+    for name, stage in (("fast", 0), ("default", -1)):
+        # One value that is rounded the other way redraws all later rounding errors, but not those of the weights.
+        found = torch.tensor(Graph(model, name)(**inputs, signed=np.float32([0]))["result"])
+        assert (found - rounded[stage]).abs().mean() < 0.6 * (exact[stage] - rounded[stage]).abs().mean() < 0.01
 
 
 def test_continuing_a_model_skips_the_phase_of_the_first_stage(command, arguments, tmp_path):

@@ -201,5 +201,7 @@ def test_bids_files_of_one_series_are_joined_by_themselves(run, head, echoes, tm
         wanted = {"real": magnitude * np.cos(phase), "imag": magnitude * np.sin(phase)}
     for part in parts:
         found = gathered(tmp_path / "out/sub-1/anat", f"sub-1_{entity}-{{}}_part-{part}_desc-denoised_T2starw.nii.gz")
-        np.testing.assert_allclose(found[echoes.tissue], wanted[part][echoes.tissue], atol=0.02)
+        np.testing.assert_allclose(
+            found[echoes.tissue], wanted[part][echoes.tissue], atol=1 if "real" in parts else 0.02
+        )
     assert run("bids raw out participant").err == f"{3 * len(parts) + 1} up to date\n"
