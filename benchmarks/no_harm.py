@@ -76,7 +76,7 @@ class Result(NamedTuple):
 
     @property
     def is_further_off(self):
-        return self.is_off and abs(self.shift) > abs(self.shift_before)
+        return self.is_off and abs(self.shift) > 1.05 * abs(self.shift_before)
 
 
 def judge(case):

@@ -1,6 +1,7 @@
 """A quick part of the sweep in benchmarks/no_harm.py."""
 
 import importlib
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ def sweep():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
         yield importlib.import_module("no_harm")
+    for name in ("no_harm", "data", "measure", "publish"):  # they read the environment, which other tests set
+        del sys.modules[name]
 
 
 @pytest.fixture(scope="module", params=["phantom", "real scans"])

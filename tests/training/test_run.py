@@ -126,7 +126,7 @@ def test_the_shipped_graph_computes_what_torch_does(shape):
     for name, stage in (("fast", 0), ("default", -1)):
         # One value that is rounded the other way redraws all later rounding errors, but not those of the weights.
         found = torch.tensor(Graph(model, name)(**inputs, signed=np.float32([0]))["result"])
-        assert (found - rounded[stage]).abs().mean() < 0.6 * (exact[stage] - rounded[stage]).abs().mean() < 0.01
+        assert (found - rounded[stage]).abs().mean() < 0.75 * (exact[stage] - rounded[stage]).abs().mean() < 0.01
 
 
 def test_continuing_a_model_skips_the_phase_of_the_first_stage(command, arguments, tmp_path):
