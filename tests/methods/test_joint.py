@@ -60,6 +60,16 @@ def test_what_one_volume_shows_is_neither_lost_nor_copied(noisy, usual):
     assert kept[7] > 0.7 and np.abs(np.delete(kept, 7)).max() < 0.2
 
 
+def test_a_voxels_own_fluctuations_are_kept(head):
+    series, rng = add_noise(np.repeat(head.clean[24:, 16:48, 8:12, None], 80, -1), SIGMA), np.random.default_rng(1)
+    vessels = np.s_[8::8, 4::8, 1]
+    pulses = rng.normal(0, 2 * SIGMA, series[vessels].shape).astype(np.float32)
+    pulsing = series.copy()
+    pulsing[vessels] += pulses
+    kept = (denoise(pulsing.clip(0), method="fast") - denoise(series, method="fast"))[vessels]
+    assert np.sum(kept * pulses) > 0.45 * np.sum(pulses**2)
+
+
 def test_threads_do_not_change_the_result_and_progress_moves_evenly(noisy, usual):
     shares = []
     assert np.array_equal(analyse(noisy, threads=1, progress=shares.append).image, usual)

@@ -26,6 +26,16 @@ def give_back_outliers(image: np.ndarray, estimate: np.ndarray, sample: np.ndarr
     return estimate + share.clip(max=1) * residual
 
 
+def give_back_fluctuations(images: np.ndarray, estimates: np.ndarray) -> None:
+    """A voxel whose residual varies by more than noise has a time course of its own, as a vessel does. In place."""
+    power = np.zeros_like(images[0])
+    for image, estimate in zip(images, estimates, strict=True):
+        power += (image - estimate) ** 2 / len(images)
+    limit = (1 + _SIGNIFICANT / np.sqrt(2 * len(images))) ** 2
+    where = power > limit
+    estimates[:, where] += (1 - limit / power[where]) * (images[:, where] - estimates[:, where])
+
+
 def give_back_slice_gains(image: np.ndarray, estimate: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     """Motion dims whole slices of single volumes, and later steps look for those."""
     seen = estimate * tissue

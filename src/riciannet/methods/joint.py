@@ -6,7 +6,13 @@ from functools import reduce
 
 import numpy as np
 
-from riciannet.methods.give_back import give_back_changes, give_back_outliers, give_back_slice_gains, is_steady
+from riciannet.methods.give_back import (
+    give_back_changes,
+    give_back_fluctuations,
+    give_back_outliers,
+    give_back_slice_gains,
+    is_steady,
+)
 from riciannet.methods.series import Series
 from riciannet.physics.components import combine, principal_components, sample_voxels, shrink_locally
 from riciannet.physics.layout import mean_nearby
@@ -73,6 +79,7 @@ class _Group:
         level = _local_level(images, spreads, coils)
         basis, estimates = self._denoise_components(basis, powers, images, level, valid, is_steady(values))
         result = combine(basis.T, estimates)
+        give_back_fluctuations(images, result)
 
         def restore(number: int) -> None:
             expected = give_back_outliers(images[number], result[number], sample)
