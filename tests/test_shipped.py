@@ -33,7 +33,7 @@ def test_single_slice(clean, method, pinned):
 
 @pytest.mark.parametrize(
     "noise, unevenness, pinned",
-    [({}, 1, 34.85), ({}, 3, 31.49), ({"coils": 8}, 1, 34.28), ({"band": (0.5, 0.7, 1)}, 1, 33.74)],
+    [({}, 1, 34.85), ({}, 3, 31.49), ({"coils": 8}, 1, 34.29), ({"band": (0.5, 0.7, 1)}, 1, 33.74)],
 )
 def test_estimator(clean, noise, unevenness, pinned):
     noisy = add_noise(clean, 8 * central_gain(clean.shape, unevenness), **noise)

@@ -28,7 +28,10 @@ def measure_coils(volume: Volume, noise: Noise) -> float:
     around = _heights(volume, noise)[1]
     floor = around[around < np.quantile(around, 0.05) + 0.5]
     most = noise.coils * (_MOST_RAISE if floor.size > _AMPLE_FLOOR * around.size else 1)
-    return float(np.clip(np.median(floor) ** 2 / 2 + 0.25, 1, min(most, MOST_COILS)))
+    height = np.median(floor)
+    for _ in range(3):  # towards the commonest height, since tissue adds to one side only
+        height = np.median(floor[np.abs(floor - height) <= max(0.15, np.abs(floor - height).min())])
+    return float(np.clip(height**2 / 2 + 0.25, 1, min(most, MOST_COILS)))
 
 
 def _heights(volume: Volume, noise: Noise) -> tuple[np.ndarray, np.ndarray]:

@@ -72,7 +72,7 @@ class EstimatorTask(Task):
         several = (batch.coils > _SEVERAL).float()
         coil_error = (found.log_coils - batch.coils.clamp(min=1).log()).abs()
         # The logarithm keeps samples that have no answer from drowning the precision of those that have one.
-        loss = (level_error + 0.015).log() + 0.7 * (spectrum_error + 0.05).log() + several * (coil_error + 0.06).log()
+        loss = (level_error + 0.04).log() + 0.7 * (spectrum_error + 0.05).log() + several * (coil_error + 0.15).log()
         loss += 1.5 * functional.binary_cross_entropy_with_logits(found.evidence, several, reduction="none")
         return (loss + 4 * level_error + 8 * quantile_loss).mean(), 100 * level_error.median()
 
