@@ -25,9 +25,9 @@ def run_bm4d(image, sigma, rician=True, coils=1, gain=None):
     return sigma * unstabilise(run(stabilise(image / sigma)))
 
 
-def run_dipy(image, sigma, rician=True, mode="classic"):
+def run_dipy(image, sigma, rician=True, mode="classic", radius=None):
     """Of its two modes, this one scores higher on most cases; the default one is faster."""
-    return nlmeans(image, sigma, rician=rician, method=mode)
+    return nlmeans(image, sigma, rician=rician, method=mode, block_radius=radius)
 
 
 def run_ants(image, sigma, rician=True):
@@ -36,6 +36,7 @@ def run_ants(image, sigma, rician=True):
     return ants.denoise_image(given, noise_model="Rician" if rician else "Gaussian").numpy().reshape(image.shape)
 
 
+DIPY_SETTINGS = [{"mode": "blockwise"}, {"radius": 2}, {"radius": 3}, {"radius": 5}]  # each wins some cases
 PEERS = {"BM4D": run_bm4d, "DIPY": run_dipy, "ANTs": run_ants}
 # They take minutes, and do not change with our models.
 CACHED_PEERS = {name: Memory(None if TINY else "runs/peers", verbose=0).cache(peer) for name, peer in PEERS.items()}

@@ -11,7 +11,7 @@ from pathlib import Path
 from cases import CASES
 from matplotlib.figure import Figure
 from measure import best_time
-from peers import PEERS, run_ants, run_bm4d, run_dipy
+from peers import DIPY_SETTINGS, PEERS, run_ants, run_bm4d, run_dipy
 from publish import PUBLISH, bold_best, publish_figure, publish_table
 
 from riciannet import denoise
@@ -25,7 +25,7 @@ def score_peers(case):
     noisy, sigma = case.noisy, case.sigma
     images = {
         "BM4D": [run_bm4d(noisy, sigma, coils=case.coils, gain=case.gain if case.band < 1 else None)],
-        "DIPY": [run_dipy(noisy, sigma, mode=mode) for mode in ("classic", "blockwise")],
+        "DIPY": [run_dipy(noisy, sigma, **settings) for settings in DIPY_SETTINGS],
         "ANTs": [run_ants(noisy, sigma)],
     }
     return {name: round(max(map(case.score, results)), 2) for name, results in images.items()}

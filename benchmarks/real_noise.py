@@ -1,10 +1,12 @@
 """The noise of repeated scans, and how much of it each method removes: python benchmarks/real_noise.py"""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from data import find
 from peers import CACHED_PEERS as PEERS
+from peers import DIPY_SETTINGS
 from publish import bold_best, publish_table
 from scipy import ndimage
 
@@ -53,13 +55,17 @@ def gains(pair):
 
     sigma = spread((pair.noisy - pair.target)[pair.trusted & pair.tissue]) / np.sqrt(1 + 1 / pair.references)
     default, slices_last = load_method("default"), pair.noisy.T.copy()
-    factors = {name: (1,) if name == "ANTs" else (1, 1.4) for name in PEERS}
+    settings = {"BM4D": product((1, 1.4), [{}]), "DIPY": product((1, 1.4), DIPY_SETTINGS), "ANTs": [(1, {})]}
+    peers = (
+        best(peer(slices_last, factor * sigma, False, **options).T for factor, options in settings[name])
+        for name, peer in PEERS.items()
+    )
     scaled = (replace(pair, noise=replace(pair.noise, levels=pair.noise.levels * factor)) for factor in (0.85, 1, 1.15))
     return [
         *bold_best(
             [
                 best([pair.denoised(default, True, WORKERS)]),
-                *(best(PEERS[name](slices_last, f * sigma, False).T for f in factors[name]) for name in PEERS),
+                *peers,
                 best(ndimage.gaussian_filter(pair.noisy, width, axes=(1, 2)) for width in (0.4, 0.5, 0.65, 0.8, 1)),
             ]
         ),

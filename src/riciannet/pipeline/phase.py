@@ -7,6 +7,7 @@ import numpy as np
 
 from riciannet.methods import Method
 from riciannet.methods.series import Member, Series
+from riciannet.physics.layout import mean_nearby
 from riciannet.physics.noise import expected_magnitude
 from riciannet.physics.spectrum import neighbour_correlation
 from riciannet.physics.tissue import find_tissue
@@ -14,6 +15,7 @@ from riciannet.runtime.workers import Workers
 from riciannet.volume import Volume
 
 _WIDTHS = 0.7, 1.0, 1.5, 2.2, 3.3, 5.0  # of the smoothing, in pixels
+_STRONG = 2.0, 4.0  # the SNR over which the magnitude takes the real part's place
 _TRIAL_PIXELS = 40_000
 _FAIR_NOISE = 0.7, 1.6  # of the imaginary part, in σ
 
@@ -41,7 +43,7 @@ def denoise_complex(
     """Do what `method` does, and denoise `phases` in place."""
     per_radian = np.float32(scale.turn / (2 * np.pi))
 
-    def split(number: int) -> tuple[Member, Member, float]:
+    def split(number: int) -> tuple[Member, Member, np.ndarray, float]:
         volume, noise, _ = series[number]
         valid = volume.valid & np.isfinite(phases[number])
         image = volume.read(...)[0]
@@ -51,13 +53,16 @@ def denoise_complex(
         tissue = find_tissue(image, volume.valid)
         sigma = noise.sigma(tuple(slice(0, size) for size in image.shape))
         spread = 1.4826 * float(np.median(np.abs(signal.imag / sigma)[tissue]))
+        # A strong signal's magnitude has next to no floor, and is spared the errors of the smooth phase.
+        nearby = mean_nearby(image)
+        excess = image - sigma**2 / (2 * np.maximum(nearby, sigma)) - signal.real
         real, imaginary = (
             Member(Volume(part, valid, 1.0, np.inf, volume.thickness), replace(noise, coils=0), np.zeros_like(image))
-            for part in (signal.real, signal.imag)
+            for part in (signal.real + _magnitude_share(nearby, sigma) * excess, signal.imag.copy())
         )
-        return real, imaginary, spread
+        return real, imaginary, signal.real.copy(), spread
 
-    reals, imaginaries, spreads = zip(*workers.part(0).map(split, range(len(series))), strict=True)
+    reals, imaginaries, givens, spreads = zip(*workers.part(0).map(split, range(len(series))), strict=True)
     # A phase that was filtered, made up or wrongly paired does not have the magnitude's noise, and tells nothing of it.
     spread = float(np.median(spreads))
     fair = _FAIR_NOISE[0] < spread < _FAIR_NOISE[1] and series[0].noise.coils < 1.5
@@ -68,17 +73,21 @@ def denoise_complex(
     method(reals if fair else series, keep_bias, workers.part(0.5))
     method(imaginaries, True, workers.part(0.5))
 
-    for (volume, noise, out), real, imaginary, phase in zip(series, reals, imaginaries, phases, strict=True):
-        valid, given = real.volume.valid, np.arctan2(imaginary.volume.voxels, real.volume.voxels)
+    for (volume, noise, out), real, imaginary, given, phase in zip(
+        series, reals, imaginaries, givens, phases, strict=True
+    ):
+        valid, along = real.volume.valid, given
         if fair:
-            magnitude = np.hypot(real.out, imaginary.out)
-            if keep_bias:
-                magnitude = expected_magnitude(
-                    magnitude, noise.sigma(tuple(slice(0, n) for n in out.shape)), noise.coils
-                )
-            out += np.where(valid, magnitude, volume.read(...)[0])
-        turned = phase + per_radian * (np.arctan2(imaginary.out, real.out if fair else real.volume.voxels) - given)
+            image, sigma = volume.read(...)[0], noise.sigma(tuple(slice(0, size) for size in out.shape))
+            magnitude = np.hypot(real.out, np.sqrt(1 - _magnitude_share(mean_nearby(image), sigma)) * imaginary.out)
+            out += np.where(valid, expected_magnitude(magnitude, sigma, noise.coils) if keep_bias else magnitude, image)
+            along = given + real.out - real.volume.voxels
+        turned = phase + per_radian * (np.arctan2(imaginary.out, along) - np.arctan2(imaginary.volume.voxels, given))
         np.copyto(phase, (turned - scale.lowest) % scale.turn + scale.lowest, where=valid)
+
+
+def _magnitude_share(nearby: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    return ((nearby / sigma - _STRONG[0]) / (_STRONG[1] - _STRONG[0])).clip(0, 1)
 
 
 def _phasor(angle: np.ndarray) -> np.ndarray:
