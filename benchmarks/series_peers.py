@@ -16,5 +16,5 @@ match method:
     case "localpca":
         result = localpca(series, sigma=float(sigma), patch_radius=2)
     case "patch2self":
-        result = patch2self(series, np.float32(bvals), version=1)
+        result = patch2self(series, np.float32(bvals))
 nib.Nifti1Image(result.astype(np.float32), image.affine).to_filename(target)
