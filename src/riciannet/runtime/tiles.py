@@ -12,7 +12,7 @@ from riciannet.runtime.workers import Workers
 
 Region = tuple[slice, ...]
 
-_LONG = 16  # overlaps
+_LONG = 12  # overlaps
 
 
 def run_in_tiles(
