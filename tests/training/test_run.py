@@ -164,19 +164,17 @@ def test_a_teacher_changes_what_is_learned(command, arguments, tmp_path):
     assert not torch.equal(alone["stages.1.gain.weight"], taught["stages.1.gain.weight"])
 
 
-@pytest.mark.parametrize("failing, message", [(range(2, 5), None), (range(2, 99), "diverged at step 21")])
+@pytest.mark.parametrize("failing, message", [(range(2, 5), None), (range(2, 99), "diverged at step 39")])
 def test_steps_that_are_not_finite_are_counted_and_end_a_run_if_they_persist(
     command, refusal, arguments, tmp_path, monkeypatch, failing, message
 ):
     step = loop.Trainer._step
 
-    def spoil(trainer, task, batch, rng):
-        step(
-            trainer, task, batch._replace(signal=batch.signal * np.nan) if trainer.state.step in failing else batch, rng
-        )
+    def spoil(trainer, batch, rng):
+        step(trainer, batch._replace(signal=batch.signal * np.nan) if trainer.state.step in failing else batch, rng)
 
     monkeypatch.setattr(loop.Trainer, "_step", spoil)
-    train = *arguments(SMALL + "phases = [{ steps = 25, batch = 2 }]"), "--no-export", "--quiet"
+    train = *arguments(SMALL + "phases = [{ steps = 41, batch = 2 }]"), "--no-export", "--quiet"
     if message:
         assert message in refusal(*train)
     else:

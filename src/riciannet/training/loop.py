@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 from torch.optim import Adam, Optimizer
 
 from riciannet.errors import InputError
@@ -18,6 +18,7 @@ from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.optimisers.dct_adam import DctAdam
 from riciannet.training.optimisers.soap import Soap
 from riciannet.training.recipe import Phase, Recipe
+from riciannet.training.replay import Replay
 from riciannet.training.rng import Rng
 from riciannet.training.synthesis.acquisition import Sample
 from riciannet.training.tasks import build_task
@@ -66,14 +67,16 @@ class Trainer:
         self.sampler = sampler or self.task.batches
         self.batches = self.sampler(images, recipe.samples, (self.seed, self.rank), device)
         self.validation = self._draw_validation(validation) if self.rank == 0 else []
-        self.losses: list[torch.Tensor] = []
-        self.failures_in_a_row = 0
+        self.losses: list[Tensor] = []
+        self.parallel_task: nn.Module = self.task
+        self.replay: Replay | None = None
 
     def run(self, checkpoint: Path, deadline: float) -> None:
         """Train until the recipe is done or `time.monotonic()` reaches `deadline`."""
         state = self.state
         while state.phase < len(self.recipe.phases):
             finished = self._run_phase(self.recipe.phases[state.phase], checkpoint, deadline)
+            self.parallel_task = self.task  # which lets go of the process group
             self._record()
             if finished:
                 state.phase, state.phase_start = state.phase + 1, (state.step, state.seconds)
@@ -84,7 +87,11 @@ class Trainer:
     def _run_phase(self, phase: Phase, checkpoint: Path, deadline: float) -> bool:
         state = self.state
         self.task.start_phase(phase.stages or len(self.recipe.stages))
-        task = nn.parallel.DistributedDataParallel(self.task) if distributed.is_initialized() else self.task
+        self.optimiser.zero_grad()
+        if distributed.is_initialized():
+            self.parallel_task = nn.parallel.DistributedDataParallel(self.task)
+        elif self.device == "cuda":
+            self.replay = Replay(self._find_gradients)
         rng = Rng(self.seed, self.device)
         saved = last = time.monotonic()
         while True:
@@ -96,7 +103,7 @@ class Trainer:
             self.optimiser.param_groups[0]["lr"] = share * phase.learning_rate
             self.task.start_step(state.step, progress >= 1 - phase.frozen)
             rng.reseed(self.seed, self.rank, state.step, 2)
-            self._step(task, self.batches.at(state.step, phase.batch), rng)
+            self._step(self.batches.at(state.step, phase.batch), rng)
             now = time.monotonic()
             state.step, state.seconds, last = state.step + 1, state.seconds + now - last, now
             if now - saved > _SECONDS_PER_CHECKPOINT:
@@ -104,20 +111,29 @@ class Trainer:
                 self._save(checkpoint)
                 saved = now
 
-    def _step(self, task: nn.Module, batch: Sample, rng: Rng) -> None:
-        loss, _ = task(batch, rng)
-        self.optimiser.zero_grad()
+    def _step(self, batch: Sample, rng: Rng) -> None:
+        """Nothing here waits for a GPU, so that the next kernels are launched while it works."""
+        inputs = self.task.prepare(batch, rng)
+        self.losses.append((self.replay if self.replay and self.task.is_replayable else self._find_gradients)(*inputs))
+        self.optimiser.step()
+        if len(self.losses) % _MOST_FAILURES_IN_A_ROW == 0:
+            self._check_progress()
+
+    def _find_gradients(self, *inputs: Any) -> Tensor:
+        """Return the loss. Where the gradient is not finite it is NaN, and the gradient becomes zero."""
+        self.optimiser.zero_grad(set_to_none=False)  # a replay writes to the same memory
+        loss, _ = self.parallel_task(*inputs)
         loss.backward()
-        if nn.utils.clip_grad_norm_(task.parameters(), self.task.gradient_limit).isfinite():
-            self.optimiser.step()
-            self.losses.append(loss.detach())
-            self.failures_in_a_row = 0
-            return
-        self.state.skipped_steps += 1
-        self.failures_in_a_row += 1
-        if self.failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+        norm = nn.utils.clip_grad_norm_(self.task.parameters(), self.task.gradient_limit)
+        for parameter in self.task.parameters():
+            if parameter.grad is not None:
+                parameter.grad.nan_to_num_(0, 0, 0)
+        return torch.where(norm.isfinite(), loss.detach(), torch.nan)
+
+    def _check_progress(self) -> None:
+        if torch.stack(self.losses[-_MOST_FAILURES_IN_A_ROW:]).isnan().all():
             raise InputError(
-                f"training diverged at step {self.state.step}: {self.failures_in_a_row} gradients in a row were not "
+                f"training diverged at step {self.state.step}: {_MOST_FAILURES_IN_A_ROW} gradients in a row were not "
                 "finite. Lower the learning rate; the run resumes from its last checkpoint"
             )
 
@@ -139,10 +155,11 @@ class Trainer:
             return
         self.task.eval()
         with torch.no_grad():
-            results = [[float(value) for value in self.task(batch, None)] for batch in self.validation]
+            results = [list(map(float, self.task(*self.task.prepare(batch, None)))) for batch in self.validation]
         self.task.train()
         validation_loss, score = np.mean(results, 0).tolist()
-        state, loss = self.state, float(torch.stack(losses).mean())
+        state, loss = self.state, float(torch.stack(losses).nanmean())
+        state.skipped_steps += int(torch.stack(losses).isnan().sum())
         state.curves.append({"step": state.step, "loss": loss, "validation_loss": validation_loss, "score": score})
         log.info(
             f"phase {state.phase + 1}, step {state.step}, {state.seconds / 60:.1f} min: "

@@ -32,7 +32,7 @@ class Rng(np.random.Generator):
         return float(low * (high / low) ** self.random())
 
     def tensor(self, values: Any) -> Tensor:
-        return torch.from_numpy(np.array(values, np.float32)).to(self.device)
+        return torch.from_numpy(np.array(values, np.float32)).to(self.device, non_blocking=True)
 
     def white(self, shape: Sequence[int]) -> Tensor:
         return torch.randn(tuple(shape), generator=self._arrays, device=self.device)

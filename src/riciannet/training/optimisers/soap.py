@@ -92,7 +92,8 @@ class _Stack:
         """Take the covariances' present eigenvectors, and carry both moments over to them."""
         changes = []
         for covariance, basis in zip(self.covariances, self.bases, strict=True):
-            new = torch.linalg.eigh(covariance.double()).eigenvectors.mT.float()
+            # On matrices this small a CPU is quicker than a GPU.
+            new = torch.linalg.eigh(covariance.cpu().double()).eigenvectors.mT.to(basis)
             changes.append(new @ basis.mT)
             basis.copy_(new)
         self.mean.copy_(_transform(self.mean, changes))

@@ -38,6 +38,7 @@ class Task(nn.Module, ABC):
     score_name = "gain (dB)"
     gradient_limit = 2.0
     misleading = False  # see `list_artefacts`
+    is_replayable = False  # whether `forward` takes only tensors, and launches the same kernels at each step
     network: Any
     shapes: Shapes
 
@@ -57,9 +58,9 @@ class Task(nn.Module, ABC):
     def start_step(self, step: int, frozen: bool) -> None:
         """A `frozen` network computes as it will in use."""
 
-    @abstractmethod
-    def forward(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, Tensor]:
-        """The loss and the score. There is no `rng` in validation."""
+    def prepare(self, batch: Sample, rng: Rng | None) -> tuple[Any, ...]:
+        """The arguments of `forward`, which gives the loss and the score. There is no `rng` in validation."""
+        return batch, rng
 
     @abstractmethod
     def graphs(self) -> dict[str, GraphSpec]:

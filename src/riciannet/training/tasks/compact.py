@@ -23,6 +23,7 @@ _TEACHER_SHARE = 0.6  # of the target
 _REGION = 8  # voxels
 _REGION_WEIGHT = 2.0  # of the error in a region's mean, which is what people measure
 _STEPS_PER_MEASUREMENT = 16
+_SETTLING_STEPS = 400
 _TILING = Tiling(overlap=8, voxels=520_000)  # an overlap of 12 gains 0.003 dB, for 13% more time
 
 
@@ -50,36 +51,48 @@ class CompactTask(Task):
             self.teachers.append(teacher.requires_grad_(False).to(next(self.parameters()).device))
 
     def start_step(self, step: int, frozen: bool) -> None:
-        set_mode(self.network, "round" if frozen else "exact" if step % _STEPS_PER_MEASUREMENT else "measure")
+        # The first measurements settle the limits, and from then on they only have to follow the weights.
+        measures = step % (_STEPS_PER_MEASUREMENT * (1 if step < _SETTLING_STEPS else 6)) == 0
+        set_mode(self.network, "round" if frozen else "measure" if measures else "exact")
+        self.is_replayable = not (frozen or measures)
 
-    def forward(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, Tensor]:
-        """The loss and the score. With `rng`, the network is told the noise as an estimator might find it."""
+    def prepare(self, batch: Sample, rng: Rng | None) -> tuple[Tensor, ...]:
+        """With `rng`, the network is told the noise as an estimator might find it."""
         told = _misjudge(batch, rng) if rng else batch
         signed = (batch.coils == 0).float()
         keep_bias = signed.maximum(rng.tensor(rng.random(len(signed)) < _KEEP_BIAS_SHARE)) if rng else signed
+        truth = torch.where(keep_bias.view(-1, 1, 1, 1, 1) > 0, batch.expected, batch.signal)
         image, sigma = pad_to_even(batch.noisy, torch), pad_to_even(told.sigma, torch)
         missing = ~pad_to_even(batch.valid, torch, repeat=False)
         given = image, missing, sigma, told.spectrum, told.coils.clamp(min=1), batch.thickness, keep_bias, signed
-        original = tuple(map(slice, batch.noisy.shape))
+        return truth, batch.valid / batch.sigma, *given
 
-        truth = torch.where(keep_bias.view(-1, 1, 1, 1, 1) > 0, batch.expected, batch.signal)
-        weight, share = batch.valid / batch.sigma, batch.valid.float().mean((1, 2, 3, 4))
+    def forward(self, truth: Tensor, weight: Tensor, *given: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss and the score. The network is `given` its inputs."""
+        original, count = tuple(map(slice, truth.shape)), (weight > 0).sum((1, 2, 3, 4))
         region = [min(size, _REGION) for size in truth.shape[2:]]
 
-        def error_of(result: Tensor, target: Tensor) -> Tensor:
-            error = (result[original] - target) * weight
-            total = error.square().mean((1, 2, 3, 4))
-            if rng:
-                total = total + _REGION_WEIGHT * functional.avg_pool3d(error, region).square().mean((1, 2, 3, 4))
-            return total / share
+        def power(error: Tensor) -> Tensor:
+            return error.square().mean((1, 2, 3, 4)) * (truth[0].numel() / count)
 
-        taught = self.teachers[0](*given)[-1][original] if self.teachers and rng else truth
-        target = truth.lerp(taught, _TEACHER_SHARE)
-        # What the teacher spares the student of its error still counts in the weight of a sample.
-        least = _NEGLIGIBLE_ERROR + (error_of(taught, truth) - error_of(taught, target) if self.teachers else 0)
-        results = self.network(*given, self.active_stages)
-        *early, last = ((error_of(result, target) + least).log().mean() for result in results)
-        before = (error_of(batch.noisy, truth) + _NEGLIGIBLE_ERROR).log().mean()
+        def error_of(result: Tensor, target: Tensor) -> Tensor:
+            error = (result - target) * weight
+            return power(error) + (_REGION_WEIGHT * power(functional.avg_pool3d(error, region)) if self.training else 0)
+
+        target, least = truth, torch.full_like(count, _NEGLIGIBLE_ERROR, dtype=truth.dtype)
+        if self.teachers and self.training:
+            taught = self.teachers[0](*given)[-1][original]
+            target = truth.lerp(taught, _TEACHER_SHARE)
+            # What the teacher spares the student of its error still counts in the weight of a sample.
+            least = least + error_of(taught, truth) - error_of(taught, target)
+        results = [result[original] for result in self.network(*given, self.active_stages)]
+        errors = [error_of(result, target) + least for result in results]
+        if self.training and self.recipe.histogram_weight:
+            # The least error draws thin structure to its surroundings, which inflates tissue of middle brightness.
+            matched = _with_histogram(results[-1].detach(), truth, weight > 0)
+            errors[-1] = errors[-1] + self.recipe.histogram_weight * power((results[-1] - matched) * weight)
+        *early, last = (error.log().mean() for error in errors)
+        before = (error_of(given[0][original], truth) + _NEGLIGIBLE_ERROR).log().mean()
         return last + _EARLY_STAGE_WEIGHT * sum(early), DECIBELS * (before - last.detach())
 
     def graphs(self) -> dict[str, GraphSpec]:
@@ -101,6 +114,13 @@ def _build_network(recipe: Recipe) -> CompactNetwork:
     sizes = [Size(stage.channels, stage.blocks, stage.coarse_blocks) for stage in recipe.stages]
     non_local = sizes.pop() if recipe.stages[-1].non_local else None
     return CompactNetwork(sizes, recipe.bfloat16, non_local)
+
+
+def _with_histogram(images: Tensor, models: Tensor, valid: Tensor) -> Tensor:
+    """Each of `images` with the values of its model, in the order of its own."""
+    own, wanted = (torch.where(valid, part, -torch.inf).flatten(1) for part in (images, models))
+    matched = torch.empty_like(own).scatter_(1, own.argsort(), wanted.sort().values)
+    return torch.where(valid, matched.view(images.shape), images)
 
 
 def _misjudge(batch: Sample, rng: Rng) -> Sample:
