@@ -15,6 +15,7 @@ from torch.nn import functional
 from riciannet.networks.blocks import Block, CoarseBlocks
 from riciannet.networks.cells import to_cells, to_voxels
 from riciannet.networks.non_local import NonLocalStage
+from riciannet.networks.planar import regroup
 from riciannet.networks.quantisation import Quantiser
 from riciannet.physics.noise import LARGEST_NOISE, separable
 from riciannet.physics.spectrum import BANDS, cosine_basis
@@ -42,6 +43,7 @@ class Size(NamedTuple):
     channels: int
     blocks: int
     coarse_blocks: int = 0
+    rank: int = 0  # of its blocks; 0 for as many as channels
 
 
 class Conditioning(NamedTuple):
@@ -58,7 +60,7 @@ class ShrinkageStage(nn.Module):
 
     def __init__(self, size: Size, margin: int, earlier: int, bfloat16: bool) -> None:
         super().__init__()
-        channels = size.channels
+        channels, rank = size.channels, size.rank or size.channels
         self.margin, self.channels, self.autocast = margin, channels, bfloat16
         self.analysis = nn.Parameter(_cell_kernels(block_dct()))
         self.synthesis = nn.Parameter(_cell_kernels(4 * block_dct((0.25, 0.75, 0.75, 0.25))))
@@ -71,8 +73,8 @@ class ShrinkageStage(nn.Module):
         if earlier:
             self.from_removed = nn.Conv3d(COEFFICIENTS, channels, 1, bias=False)
             self.from_earlier = nn.Conv3d(earlier, channels, 2, padding=margin - 1, bias=False)
-        self.blocks = nn.ModuleList(Block(channels) for _ in range(size.blocks))
-        self.coarse = CoarseBlocks(channels, size.coarse_blocks) if size.coarse_blocks else None
+        self.blocks = nn.ModuleList(Block(channels, rank) for _ in range(size.blocks))
+        self.coarse = CoarseBlocks(channels, rank, size.coarse_blocks) if size.coarse_blocks else None
         self.gain = nn.Conv3d(channels, COEFFICIENTS, 1, bias=False)
         self.offset = nn.Conv3d(channels, COEFFICIENTS, 1)
         self.slope = nn.Parameter(torch.ones(COEFFICIENTS))
@@ -90,10 +92,10 @@ class ShrinkageStage(nn.Module):
         margin = self.margin
         working = torch.bfloat16 if self.autocast else torch.float32
         cell_sigma = functional.pad(noise.cell_sigma, (0, margin - 1) * 3, "replicate")
-        scale = (cell_sigma[:, 0, ..., None] * noise.band_sigma[:, None, None, None]).permute(0, 4, 1, 2, 3)
+        scale, kernel_scale = _share_out(cell_sigma, noise.band_sigma)
         # Only the first kernel may see brightness, which can be thousands of σ.
         detail = self.analysis[1:] - self.analysis[1:].mean((1, 2, 3, 4), keepdim=True)
-        analysis = torch.cat([self.analysis[:1], detail])
+        analysis = torch.cat([self.analysis[:1], detail]) / kernel_scale
 
         def analyse(volume: Tensor, limit: float) -> Tensor:
             cells = to_cells(functional.pad(volume, (margin,) * 6, "replicate"))
@@ -117,7 +119,8 @@ class ShrinkageStage(nn.Module):
             else:  # give back what was taken from the large ones
                 gain = torch.sigmoid(logits + (bias - 3) + 0.7 * slope * sizes) - 0.1
                 change = offset + removed * gain
-            voxels = to_voxels(functional.conv_transpose3d(change * scale.to(working), self.synthesis / 4))
+            synthesis = self.synthesis * kernel_scale / 4
+            voxels = to_voxels(functional.conv_transpose3d(change * scale.to(working), synthesis))
         return estimate + voxels[..., margin:-margin, margin:-margin, margin:-margin], features
 
     def _describe(
@@ -125,7 +128,8 @@ class ShrinkageStage(nn.Module):
     ) -> Tensor:
         given, summed = self.rounded_inputs, self.rounded_sum
         weights = [self.from_values.weight / 2, self.from_sizes.weight / 2]
-        terms = [summed(bias), summed.convolve(self.from_missing, self.rounded_missing(missing))]
+        grid = [size - 1 for size in missing.shape[2:]]
+        terms = [summed(bias), self._describe_missing(missing, grid)]
         if removed is not None and earlier is not None:
             inputs, weights = [*inputs, removed], [*weights, self.from_removed.weight]
             terms.append(summed.convolve(self.from_earlier, earlier))
@@ -135,9 +139,16 @@ class ShrinkageStage(nn.Module):
             features = summed(features + term)
         for number, block in enumerate(self.blocks):
             if self.coarse and number == len(self.blocks) // 3:
-                features = self.coarse(features)
-            features = block(features)
+                features = self.coarse(features, grid)
+            features = block(features, grid)
         return features
+
+    def _describe_missing(self, missing: Tensor, grid: Sequence[int]) -> Tensor:
+        # With pairs of slices as channels, the kernel lies within a slice.
+        pairs = regroup(torch.cat([missing[:, :, :-1], missing[:, :, 1:]], 1), missing.shape[3:], 16)
+        kernel = torch.cat(self.from_missing.weight.split(1, 2), 1)
+        described = self.rounded_sum.convolve_with(kernel, None, self.rounded_missing(pairs))
+        return self.rounded_sum(regroup(described, grid, self.channels))
 
 
 class CompactNetwork(nn.Module):
@@ -186,6 +197,13 @@ class CompactNetwork(nn.Module):
             snr = image / sigma + functional.hardtanh((estimate - image) / sigma, -LARGEST_NOISE, LARGEST_NOISE)
             results.append(sigma * (keep_bias * snr + (1 - keep_bias) * _remove_floor(snr, floor)))
         return results
+
+
+def _share_out(cell_sigma: Tensor, band_sigma: Tensor) -> tuple[Tensor, Tensor | float]:
+    """The σ of the coefficients as two factors, for them and for their kernels. A batch shares its kernels."""
+    if len(band_sigma) == 1:
+        return cell_sigma, band_sigma.view(-1, 1, 1, 1, 1)
+    return (cell_sigma[:, 0, ..., None] * band_sigma[:, None, None, None]).permute(0, 4, 1, 2, 3), 1.0
 
 
 def _remove_floor(snr: Tensor, floor: Tensor) -> Tensor:

@@ -4,8 +4,6 @@ Convolutions cannot pick out the voxels that share a grey level. As in PRI-NLM (
 picks them, and their noisy values are averaged. A small network then decides how far to trust each average.
 """
 
-from typing import cast
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -48,13 +46,8 @@ class NonLocalStage(nn.Module):
         with torch.autocast(image.device.type, torch.bfloat16, self.autocast):
             context = to_voxels(functional.conv3d(earlier, self.context.weight / 4, self.context.bias))
             seen = torch.cat([changes, torch.cat(counts, 1).flatten(2).to(working), context.flatten(2)], 1)
-            trust = _per_voxel(self.trust, _per_voxel(self.hidden, seen) * _per_voxel(self.gate, seen).relu())
+            trust = self.trust(self.hidden(seen) * self.gate(seen).relu())
         return estimate + sigma * 0.2 * (trust * changes).sum(1).reshape(estimate.shape)
-
-
-def _per_voxel(layer: nn.Conv1d, channels: Tensor) -> Tensor:
-    """The layer as a matrix product, which spares so few channels a change of layout."""
-    return layer.weight[None, :, :, 0] @ channels + cast(Tensor, layer.bias)[:, None].to(channels.dtype)
 
 
 def sum_alike(values: Tensor, guide: Tensor, sigma: Tensor, rounds: int) -> list[Tensor]:

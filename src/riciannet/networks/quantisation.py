@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from riciannet.networks.planar import flatten_kernel
+
 # Without VNNI, x86 adds two products of bytes in 16 bits. 7-bit weights cannot overflow that: 2 × 255 × 63 < 2**15.
 LARGEST_WEIGHT = 63
 
@@ -41,21 +43,24 @@ class Quantiser(nn.Module):
         """`factor` times the layer's result, plus `offset`."""
         weight = layer.weight if factor == 1 else factor * layer.weight
         bias = layer.bias if factor == 1 or layer.bias is None else factor * layer.bias + offset
-        return self.convolve_with(weight, bias, rounded, layer.stride, cast(tuple[int, ...], layer.padding))
+        return self.convolve_with(weight, bias, rounded, layer.stride[0], cast(tuple[int, ...], layer.padding))
 
     def convolve_with(
         self,
         weight: Tensor,
         bias: Tensor | None,
         rounded: Tensor,
-        stride: tuple[int, ...] | int = 1,
-        padding: tuple[int, ...] | int = 0,
+        stride: int = 1,
+        padding: tuple[int, ...] = (0, 0, 0),
     ) -> Tensor:
+        convolution = functional.conv3d
+        if rounded.ndim == 4:
+            convolution, (weight, padding) = functional.conv2d, flatten_kernel(weight, padding)
         if self.mode == "round":
             steps = weight.detach().abs().flatten(1).max(1).values / LARGEST_WEIGHT + 1e-6
             zeros = torch.zeros(len(weight), dtype=torch.int32, device=weight.device)
             weight = torch.fake_quantize_per_channel_affine(weight, steps, zeros, 0, -128, 127)
-        return self(functional.conv3d(rounded, weight, bias, stride, padding))
+        return self(convolution(rounded, weight, bias, stride, padding))
 
     def _measure(self, values: Tensor) -> None:
         cells = values.movedim(1, -1).flatten(0, -2)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from riciannet.errors import InputError
 from riciannet.runtime.model_file import ModelFile, current_name
 from riciannet.training.checkpoint import Checkpoint
+from riciannet.training.narrowing import with_room_for
 from riciannet.training.recipe import Recipe, Stage, parse_recipe
 from riciannet.training.tasks import build_task
 from riciannet.training.tasks.base import GraphSpec
@@ -42,7 +43,8 @@ def export_model(state: Checkpoint, path: Path) -> None:
 def continue_model(path: Path, recipe: Recipe) -> Checkpoint:
     """A new run that starts from a model file's weights, and so skips the phases that prepare the first stages.
 
-    A compact network may be widened, and may gain or lose blocks and its non-local stage.
+    A compact network may be widened, and may gain or lose blocks and its non-local stage. A rank that is higher
+    than the recipe's stays, for `narrow`.
     """
     model = ModelFile.load(path, recipe.network)
     stages = parse_recipe(model.runs[-1]["recipe"]).stages
@@ -50,7 +52,7 @@ def continue_model(path: Path, recipe: Recipe) -> Checkpoint:
         raise InputError(f"{path}: the recipe's 'stages' must be this model's: {model.runs[-1]['recipe']['stages']}")
     torch.manual_seed(recipe.seed)
     stored = {current_name(name): torch.from_numpy(array) for name, array in model.weights.items()}
-    weights = grow_weights(stored, build_task(recipe).network.state_dict())
+    weights = grow_weights(stored, build_task(with_room_for(stored, recipe)).network.state_dict())
     whole = (number for number, phase in enumerate(recipe.phases) if phase.stages in (0, len(recipe.stages)))
     return Checkpoint(weights=weights, phase=next(whole, 0), earlier_runs=model.runs)
 

@@ -22,6 +22,7 @@ class Stage:
     blocks: int = _between(1, 64)
     non_local: bool = False  # for the compact network's last stage; a block then doubles its reach
     coarse_blocks: int = _between(0, 64, default=0)  # for the compact network: further ones at half the resolution
+    rank: int = _between(2, 1024, default=0)  # for the compact network: the channels between a block's filters
     # The rest belong to the paper's network, in which a block is one layer.
     kernel: int = _between(1, 15, default=7)
     batch_norm: bool = False
@@ -89,12 +90,12 @@ def parse_recipe(table: dict[str, Any]) -> Recipe:
             raise InputError(f"'stages[{number}].non_local': only the last of several compact stages can be non-local")
         if stage.non_local and stage.blocks > 3:  # more would reach past the overlap of tiles
             raise InputError(f"'stages[{number}].blocks' must be from 1 to 3 in a non-local stage")
-    coarse = any(stage.coarse_blocks for stage in recipe.stages)
-    if recipe.network != "compact" and (recipe.teacher or recipe.histogram_weight or coarse):
-        raise InputError("'teacher', 'histogram_weight' and 'coarse_blocks' apply only to network 'compact'")
+    shaped = any(stage.coarse_blocks or stage.rank for stage in recipe.stages)
+    if recipe.network != "compact" and (recipe.teacher or recipe.histogram_weight or shaped):
+        raise InputError("'teacher', 'histogram_weight', 'coarse_blocks' and 'rank' apply only to network 'compact'")
     if recipe.network != "paper":
         if recipe.samples.held_out_slices or any(
-            stage != Stage(stage.channels, stage.blocks, stage.non_local, stage.coarse_blocks)
+            stage != Stage(stage.channels, stage.blocks, stage.non_local, stage.coarse_blocks, stage.rank)
             for stage in recipe.stages
         ):
             raise InputError("'kernel', 'batch_norm', 'features' and 'held_out_slices' apply only to network 'paper'")

@@ -19,6 +19,7 @@ from riciannet.training.checkpoint import Checkpoint
 from riciannet.training.export import continue_model, export_model
 from riciannet.training.images import load_images
 from riciannet.training.loop import Trainer
+from riciannet.training.narrowing import narrow
 from riciannet.training.recipe import Recipe, load_recipe, parse_recipe
 from riciannet.training.tasks.base import Sampler
 
@@ -47,6 +48,7 @@ def train(run: Run, recipe_file: Path) -> None:
     images, validation = load_images(run.data)
     if not validation:
         log.info("No validation images: validating on other patches of the training images")
+    state.weights = narrow(state.weights, recipe, images)
     advance(run, recipe, state, images, validation or images)
 
 

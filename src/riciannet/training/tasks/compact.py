@@ -111,7 +111,7 @@ class CompactTask(Task):
 
 
 def _build_network(recipe: Recipe) -> CompactNetwork:
-    sizes = [Size(stage.channels, stage.blocks, stage.coarse_blocks) for stage in recipe.stages]
+    sizes = [Size(stage.channels, stage.blocks, stage.coarse_blocks, stage.rank) for stage in recipe.stages]
     non_local = sizes.pop() if recipe.stages[-1].non_local else None
     return CompactNetwork(sizes, recipe.bfloat16, non_local)
 
