@@ -68,7 +68,6 @@ class Recipe:
     bfloat16: bool = False  # for the arithmetic of training
     store_float16: bool = False  # for the weights in the model file
     teacher: str = ""  # the model file of a larger compact network, whose results are part of the target
-    histogram_weight: float = _between(0, 100, default=0.0)  # of the compact network's errors in grey levels' shares
     credits: list[str] = field(default_factory=list)
 
 
@@ -91,8 +90,8 @@ def parse_recipe(table: dict[str, Any]) -> Recipe:
         if stage.non_local and stage.blocks > 3:  # more would reach past the overlap of tiles
             raise InputError(f"'stages[{number}].blocks' must be from 1 to 3 in a non-local stage")
     shaped = any(stage.coarse_blocks or stage.rank for stage in recipe.stages)
-    if recipe.network != "compact" and (recipe.teacher or recipe.histogram_weight or shaped):
-        raise InputError("'teacher', 'histogram_weight', 'coarse_blocks' and 'rank' apply only to network 'compact'")
+    if recipe.network != "compact" and (recipe.teacher or shaped):
+        raise InputError("'teacher', 'coarse_blocks' and 'rank' apply only to network 'compact'")
     if recipe.network != "paper":
         if recipe.samples.held_out_slices or any(
             stage != Stage(stage.channels, stage.blocks, stage.non_local, stage.coarse_blocks, stage.rank)

@@ -85,13 +85,8 @@ class CompactTask(Task):
             target = truth.lerp(taught, _TEACHER_SHARE)
             # What the teacher spares the student of its error still counts in the weight of a sample.
             least = least + error_of(taught, truth) - error_of(taught, target)
-        results = [result[original] for result in self.network(*given, self.active_stages)]
-        errors = [error_of(result, target) + least for result in results]
-        if self.training and self.recipe.histogram_weight:
-            # The least error draws thin structure to its surroundings, which inflates tissue of middle brightness.
-            matched = _with_histogram(results[-1].detach(), truth, weight > 0)
-            errors[-1] = errors[-1] + self.recipe.histogram_weight * power((results[-1] - matched) * weight)
-        *early, last = (error.log().mean() for error in errors)
+        results = self.network(*given, self.active_stages)
+        *early, last = ((error_of(result[original], target) + least).log().mean() for result in results)
         before = (error_of(given[0][original], truth) + _NEGLIGIBLE_ERROR).log().mean()
         return last + _EARLY_STAGE_WEIGHT * sum(early), DECIBELS * (before - last.detach())
 
@@ -114,13 +109,6 @@ def _build_network(recipe: Recipe) -> CompactNetwork:
     sizes = [Size(stage.channels, stage.blocks, stage.coarse_blocks, stage.rank) for stage in recipe.stages]
     non_local = sizes.pop() if recipe.stages[-1].non_local else None
     return CompactNetwork(sizes, recipe.bfloat16, non_local)
-
-
-def _with_histogram(images: Tensor, models: Tensor, valid: Tensor) -> Tensor:
-    """Each of `images` with the values of its model, in the order of its own."""
-    own, wanted = (torch.where(valid, part, -torch.inf).flatten(1) for part in (images, models))
-    matched = torch.empty_like(own).scatter_(1, own.argsort(), wanted.sort().values)
-    return torch.where(valid, matched.view(images.shape), images)
 
 
 def _misjudge(batch: Sample, rng: Rng) -> Sample:
