@@ -8,7 +8,7 @@ from riciannet.evaluation.figures import before_and_after
 
 repeats, voxel_size = load("repeats/lowfield_t1")
 scan, middle = repeats[..., 0], repeats.shape[2] // 2
-result = analyse(scan, voxel_size=voxel_size[:3])
+result = analyse(scan, voxel_size=voxel_size)
 (noise,) = result.noise
 publish_figure(
     "real-scan.png", before_and_after(scan[..., middle], result.image[..., middle], noise.sigma, ("Before", "After"))

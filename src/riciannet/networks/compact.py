@@ -97,12 +97,15 @@ class ShrinkageStage(nn.Module):
         detail = self.analysis[1:] - self.analysis[1:].mean((1, 2, 3, 4), keepdim=True)
         analysis = torch.cat([self.analysis[:1], detail]) / kernel_scale
 
-        def analyse(volume: Tensor, limit: float) -> Tensor:
+        def analyse(volume: Tensor) -> Tensor:
             cells = to_cells(functional.pad(volume, (margin,) * 6, "replicate"))
-            return functional.hardtanh((functional.conv3d(cells, analysis) / scale).to(working), -limit, limit)
+            return (functional.conv3d(cells, analysis) / scale).to(working)
 
-        coefficients = analyse(estimate, _LARGEST_SEEN)
-        removed = None if earlier is None else analyse(image - estimate, 2 * LARGEST_NOISE)
+        coefficients, removed = analyse(estimate), None
+        if self.rounded_inputs.mode != "round":  # rounding clamps their sizes
+            coefficients = functional.hardtanh(coefficients, -_LARGEST_SEEN, _LARGEST_SEEN)
+        if earlier is not None:
+            removed = functional.hardtanh(analyse(image - estimate), -2 * LARGEST_NOISE, 2 * LARGEST_NOISE)
         biases = self.from_conditions(noise.conditions).to(working)[..., None, None, None]
         slope = self.slope.to(working)[:, None, None, None]
         missing = to_cells(functional.pad(noise.missing.to(working), (margin,) * 6, value=1.0))

@@ -78,6 +78,8 @@ def _trace(network: nn.Module, graph: GraphSpec) -> tuple[bytes, list[str]]:
     """An ONNX graph without its weights, and their names."""
     import onnx  # continuing a model must work without it
 
+    from riciannet.training.folding import fold_constants
+
     axes = {axis: f"size_{axis}" for axis in graph.free_axes}
     file: Any = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # the tracing exporter announces its successor at length
@@ -93,6 +95,7 @@ def _trace(network: nn.Module, graph: GraphSpec) -> tuple[bytes, list[str]]:
             dynamic_axes={name: axes for name, tensor in graph.inputs.items() if tensor.ndim > 3},
         )
     model = onnx.load_from_string(file.getvalue())
+    fold_constants(model)
     renamed = {f"network.{name}": name for name in network.state_dict()}
     weights = [tensor for tensor in model.graph.initializer if tensor.name in renamed]
     for tensor in weights:

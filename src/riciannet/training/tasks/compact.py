@@ -24,7 +24,8 @@ _REGION = 8  # voxels
 _REGION_WEIGHT = 2.0  # of the error in a region's mean, which is what people measure
 _STEPS_PER_MEASUREMENT = 16
 _SETTLING_STEPS = 400
-_TILING = Tiling(overlap=8, voxels=520_000)  # an overlap of 12 gains 0.003 dB, for 13% more time
+# Overlaps of 8 gain under 0.005 dB, for up to 10% more time.
+_TILING, _FAST_TILING = Tiling(overlap=6, voxels=520_000), Tiling(overlap=4, voxels=520_000)
 
 
 class CompactTask(Task):
@@ -97,12 +98,12 @@ class CompactTask(Task):
         numbers = "coils", "thickness", "keep_bias", *["signed"] * (self.recipe.samples.signed_share > 0)
         inputs |= {name: torch.ones(1) for name in numbers}
 
-        def graph(stages: int | None) -> GraphSpec:
+        def graph(stages: int | None, tiling: Tiling) -> GraphSpec:
             return GraphSpec(
-                lambda *given: self.network(*given, stages=stages)[-1], inputs, ["result"], (2, 3, 4), _TILING
+                lambda *given: self.network(*given, stages=stages)[-1], inputs, ["result"], (2, 3, 4), tiling
             )
 
-        return {"fast": graph(1), "default": graph(None)}
+        return {"fast": graph(1, _FAST_TILING), "default": graph(None, _TILING)}
 
 
 def _build_network(recipe: Recipe) -> CompactNetwork:

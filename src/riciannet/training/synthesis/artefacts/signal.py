@@ -85,8 +85,9 @@ def add_lesions(clean: Tensor, level: float, rng: Rng) -> Tensor:
         reach = radius * rng.uniform(0.8, 1.25, (count, 1))
         profile = (reach + 0.5 - distance).clip(0, 1) if sharp else np.exp(-((distance / reach).clip(0, 4) ** 2))
         profiles.append(rng.tensor(np.where(single, distance < 0.5, profile)))
-    # The smaller a spot, the stronger it must be to be told from noise.
-    strength = np.where(single, rng.uniform(3.5, 8.5, (count, 1)), (0.3 + 1 / radius) * 4.5 ** rng.random((count, 1)))
+    # The smaller a spot, the stronger it must be to be told from noise. Most lie near that limit.
+    above_limit = rng.random((count, 1)) ** 1.5
+    strength = np.where(single, rng.uniform(3.5, 8.5, (count, 1)), (0.3 + 1 / radius) * 4.5**above_limit)
     contrast = rng.tensor(level * strength * rng.choice([-1, 1], (count, 1)))
     planes = ((profiles[0] * contrast)[:, :, None] * profiles[1][:, None]).flatten(1)
     spots = (planes.T @ profiles[2]).reshape(clean.shape)
