@@ -21,6 +21,7 @@ METHODS = {
 REGION = np.s_[20:160, 20:200, 84:124]  # the slices with most white matter
 STEPS = (1, 2) if TINY else (1, 2, 3, 4, 5)  # lesions' widths in voxels, and their contrasts in σ
 SPACING = 8
+DRAWS = 1 if TINY else 6  # for the bias: in one, the noise itself moves the mean at SNR 1 by 0.014σ
 WHITE = 144, 156  # grey levels of pure white matter
 
 
@@ -28,8 +29,8 @@ def publish(name, title, rows):
     publish_table("benchmarks.md", name, [title, *METHODS], rows)
 
 
-def run_all(clean):
-    noisy = add_noise(clean, SIGMA)  # always the same draw
+def run_all(clean, seed=0):
+    noisy = add_noise(clean, SIGMA, seed=seed)
     return [method(noisy, SIGMA) for method in METHODS.values()]
 
 
@@ -78,7 +79,8 @@ def false_spots(clean, white, images):
 def bias():
     side, rim = 32, 5
     levels = np.arange(6.0).reshape(2, 3, 1)
-    images = run_all(SIGMA * np.kron(levels, np.ones((side,) * 3)).astype("f4"))
+    blocks = SIGMA * np.kron(levels, np.ones((side,) * 3)).astype("f4")
+    images = np.mean([run_all(blocks, seed) for seed in range(DRAWS)], 0)
     inner = slice(rim, -rim)
     means = np.array([image.reshape(2, side, 3, side, side)[:, inner, :, inner].mean((1, 3, 4)) for image in images])
     errors = (means / SIGMA - levels[..., 0]).reshape(len(images), -1)

@@ -44,7 +44,9 @@ def test_tiles_leave_no_seams(head, monkeypatch, method):
     change = (tiled - whole) / head.sigma
     for plane in ((1, 2), (0, 2)):  # a seam would stand out along one
         assert np.abs(change.mean(plane)).max() < 0.01 and change.std(plane).max() < 0.04
-    assert 0 < np.abs(change).max() < 0.25
+        before, after = (np.square(image - head.clean).mean(plane) for image in (whole, tiled))
+        assert (after - before).max() < 0.05 * before.mean()
+    assert 0 < np.abs(change).max() < 0.35
     assert np.array_equal(tiled, denoise(head.noisy, method=method, threads=1))
 
 

@@ -14,8 +14,9 @@ from riciannet.noise.estimator import load_estimator
 from riciannet.runtime.graph import Graph
 from riciannet.runtime.model_file import SHIPPED, ModelFile, current_name
 from riciannet.runtime.workers import Workers
-from riciannet.training import loop
+from riciannet.training import loop, narrowing
 from riciannet.training.checkpoint import Checkpoint
+from riciannet.training.export import export_model
 from riciannet.training.recipe import parse_recipe
 from riciannet.training.tasks import build_task
 from riciannet.training.weights import load_weights
@@ -155,6 +156,40 @@ def test_a_model_grows_without_changing_its_result(command, arguments, head, tmp
     assert state(tmp_path / "run").weights["stages.1.coarse.down.weight"].shape[:2] == (12, 12)
 
 
+def test_a_lower_rank_keeps_what_matters(command, arguments, head, tmp_path, monkeypatch):
+    """Three of the eight channels matter here. They are mixed into all, beside others that carry much to no end."""
+    monkeypatch.setattr(narrowing, "_BATCHES", 6)
+    stored, draw = state(STORED), torch.Generator().manual_seed(0)
+    mixing = torch.linalg.qr(torch.randn(8, 8, generator=draw)).Q
+    across, within, mix = (f"stages.1.blocks.0.{name}.weight" for name in ("across", "within", "mix"))
+    loud = stored.weights[across] * torch.tensor([1] * 3 + [9] * 5).view(-1, 1, 1, 1, 1)
+    stored.weights[across] = torch.einsum("rm,mi...->ri...", mixing, loud)
+    stored.weights[within] = torch.einsum("om...,rm->or...", 10 * stored.weights[within][:, :3], mixing[:, :3])
+    stored.weights[mix] = torch.randn(stored.weights[mix].shape, generator=draw)
+    export_model(stored, tmp_path / "wide.rnet")
+    changes = []
+    for rank in (3, 2):
+        recipe = SMALL.replace(" }]", f", rank = {rank} }}]") + "phases = [{ steps = 1, learning_rate = 0 }]"
+        command(*arguments(recipe, f"{rank}"), "--init", tmp_path / "wide.rnet", "--no-export")
+        narrowed = state(tmp_path / f"{rank}")
+        assert len(narrowed.weights[across]) == rank
+        filters = [
+            torch.einsum("om...,mid->oid...", one[within], one[across][..., 0, 0])
+            for one in (stored.weights, narrowed.weights)
+        ]
+        changes.append(float((filters[1] - filters[0]).norm() / filters[0].norm()))
+    assert changes[0] < 0.001 and changes[1] > 0.1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_replayed_steps_learn_what_launched_ones_do(command, arguments, tmp_path, monkeypatch):
+    command(*arguments(PROGRESSIVE, "replayed"), "--device", "cuda", "--no-export")
+    monkeypatch.setattr(loop, "Replay", lambda work: work)
+    command(*arguments(PROGRESSIVE, "launched"), "--device", "cuda", "--no-export")
+    replayed, launched = (state(tmp_path / name).curves[-1] for name in ("replayed", "launched"))
+    assert replayed == pytest.approx(launched, abs=0.002)
+
+
 def test_a_teacher_changes_what_is_learned(command, arguments, tmp_path):
     phases = "phases = [{ steps = 3, batch = 1 }]"
     command(*arguments(SMALL + phases, "alone"), "--no-export")
@@ -171,7 +206,7 @@ def test_steps_that_are_not_finite_are_counted_and_end_a_run_if_they_persist(
     step = loop.Trainer._step
 
     def spoil(trainer, batch, rng):
-        step(trainer, batch._replace(signal=batch.signal * np.nan) if trainer.state.step in failing else batch, rng)
+        step(trainer, batch._replace(noisy=batch.noisy * np.nan) if trainer.state.step in failing else batch, rng)
 
     monkeypatch.setattr(loop.Trainer, "_step", spoil)
     train = *arguments(SMALL + "phases = [{ steps = 41, batch = 2 }]"), "--no-export", "--quiet"
