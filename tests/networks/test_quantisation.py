@@ -8,8 +8,8 @@ import pytest
 from riciannet.runtime.model_file import SHIPPED, ModelFile
 
 
-@pytest.mark.parametrize("name", ["default", "fast"])
-def test_convolutions_run_in_integers_that_cannot_saturate(name, tmp_path):
+@pytest.mark.parametrize("name, in_floats", [("default", 7), ("fast", 1)])
+def test_convolutions_run_in_integers_that_cannot_saturate(name, in_floats, tmp_path):
     model, options = ModelFile.load(SHIPPED / "default.rnet"), onnxruntime.SessionOptions()
     weights = [onnxruntime.OrtValue.ortvalue_from_numpy(model.weights[key]) for key in model.parameters[name]]
     options.add_external_initializers(model.parameters[name], weights)
@@ -19,5 +19,6 @@ def test_convolutions_run_in_integers_that_cannot_saturate(name, tmp_path):
     graph = onnx.load(options.optimized_model_filepath).graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
     kernels = [constants[node.input[3]] for node in graph.node if node.op_type == "QLinearConv"]
-    assert len(kernels) > 3 * sum(node.op_type == "Conv" for node in graph.node)
+    # Only the transforms and the non-local stage
+    assert sum(node.op_type in ("Conv", "FusedConv") for node in graph.node) == in_floats
     assert 2 * 255 * max(np.abs(onnx.numpy_helper.to_array(kernel).astype(int)).max() for kernel in kernels) < 2**15

@@ -9,13 +9,14 @@ from torch import Tensor
 from riciannet.training.rng import Rng
 from riciannet.training.synthesis.acquisition import Acquisition, Artefact
 
+LESION_EDGE = 0.5  # in σ
+
 
 class Lesions(Artefact):
     def apply(self, scan: Acquisition, rng: Rng) -> None:
-        if scan.signed:
-            scan.signal = scan.signal + add_lesions(scan.patch.clean, scan.level, rng) - scan.patch.clean
-        else:
-            scan.signal = add_lesions(scan.signal, scan.level, rng)
+        healthy = scan.patch.clean if scan.signed else scan.signal
+        change = add_lesions(healthy, scan.level, rng) - healthy
+        scan.signal, scan.lesions = scan.signal + change, change.abs() > LESION_EDGE * scan.level
 
 
 class FaintRegions(Artefact):
