@@ -14,7 +14,7 @@ from riciannet.training.fine_tuning.pairs import pair_up
 from riciannet.training.recipe import Samples
 from riciannet.training.rng import Rng
 from riciannet.training.synthesis.acquisition import Sample
-from riciannet.training.synthesis.artefacts.signal import LESION_EDGE, add_lesions
+from riciannet.training.synthesis.artefacts.signal import add_lesions
 from riciannet.training.synthesis.batches import mirror
 
 
@@ -39,7 +39,6 @@ class Repeats:
                 Sample(
                     *(torch.from_numpy(image if image.dtype == bool else np.float32(image))[None] for image in images),
                     *(torch.tensor(number, dtype=torch.float32) for number in numbers),
-                    lesions=torch.tensor(False),  # each patch gets its own
                 )
             )
         return cls(scan.name, samples, np.argwhere(pair.tissue[:, ::4, ::4]) * (1, 4, 4))
@@ -69,5 +68,4 @@ class RepeatBatches:
         # The same spots in input and target, so that a lab's healthy volunteers do not teach it to erase lesions.
         level = patch.expected[0].mean((1, 2), keepdim=True).minimum(patch.expected[0]).clamp(min=0)
         spots = add_lesions(level, float(patch.sigma.mean()), rng) - level
-        spotted = {name: getattr(patch, name) + spots for name in ("noisy", "signal", "expected")}
-        return patch._replace(**spotted, lesions=spots.abs() > LESION_EDGE * patch.sigma)
+        return patch._replace(**{name: getattr(patch, name) + spots for name in ("noisy", "signal", "expected")})

@@ -28,7 +28,6 @@ class Sample(NamedTuple):
     spectrum: Tensor
     coils: Tensor  # 0 where the image is real-valued
     thickness: Tensor
-    lesions: Tensor  # where some were added
 
     def to(self, device: str) -> "Sample":
         return Sample(*(part.to(device, non_blocking=True) for part in self))
@@ -49,7 +48,6 @@ class Acquisition:
         self.signed = False  # if so, its noise is Gaussian
         self.gain: np.ndarray | None = None  # of the noise in k-space
         self.valid = torch.ones_like(patch.clean, dtype=torch.bool)
-        self.lesions = ~self.valid
 
     def set_signal(self, signal: Tensor) -> None:
         self.signal = signal if self.signed else signal.abs()
@@ -84,5 +82,4 @@ def acquire(patch: Patch, level: float, artefacts: Sequence[Artefact], rng: Rng)
         measure_spectrum(scan.unit_noise, torch),
         rng.tensor(scan.floor and max(scan.floor / 2 + 0.25, 1)),
         rng.tensor(patch.thickness),
-        scan.lesions[None],
     )

@@ -36,7 +36,7 @@ class Patch:
     clean: Tensor  # (depth, height, width); the whole image peaks near 1
     thickness: float  # of a slice, in pixels
     own_noise: float
-    usual_noise: tuple[float, float] = 0.009, 0.14
+    usual_noise: tuple[float, float] = 0.012, 0.13
 
 
 class Anatomy:

@@ -33,7 +33,7 @@ class SliceBatches:
         sigma = rng.tensor(levels).view(-1, 1, 1, 1)
         noisy = acquire(signal, sigma, 1, None, rng.white, torch)[0]
         unused = torch.empty(0)
-        return Sample(noisy, unused, signal, unused, sigma, unused, unused, unused, unused)
+        return Sample(noisy, unused, signal, unused, sigma, unused, unused, unused)
 
     def _patch(self) -> torch.Tensor:
         rng, size = self.rng, self.settings.size

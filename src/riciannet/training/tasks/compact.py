@@ -22,7 +22,6 @@ _NEGLIGIBLE_ERROR = 0.005  # in σ²: keeps the flattest patches from ruling the
 _TEACHER_SHARE = 0.6  # of the target
 _REGION = 8  # voxels
 _REGION_WEIGHT = 2.0  # of the error in a region's mean, which is what people measure
-_LESION_WEIGHT = 8.0  # they are too few voxels to be learned otherwise
 _STEPS_PER_MEASUREMENT = 16
 _SETTLING_STEPS = 400
 # Overlaps of 8 gain under 0.005 dB, for up to 10% more time.
@@ -67,8 +66,7 @@ class CompactTask(Task):
         image, sigma = pad_to_even(batch.noisy, torch), pad_to_even(told.sigma, torch)
         missing = ~pad_to_even(batch.valid, torch, repeat=False)
         given = image, missing, sigma, told.spectrum, told.coils.clamp(min=1), batch.thickness, keep_bias, signed
-        emphasis = torch.where(batch.lesions, _LESION_WEIGHT**0.5, 1) if rng else 1
-        return truth, emphasis * batch.valid / batch.sigma, *given
+        return truth, batch.valid / batch.sigma, *given
 
     def forward(self, truth: Tensor, weight: Tensor, *given: Tensor) -> tuple[Tensor, Tensor]:
         """The loss and the score. The network is `given` its inputs."""

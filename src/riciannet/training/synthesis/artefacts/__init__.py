@@ -17,7 +17,7 @@ from riciannet.training.synthesis.artefacts.signal import FaintRegions, FaintTis
 def list_artefacts(misleading: bool, signed_share: float) -> list[Artefact]:
     """The estimator must also see `misleading` images, whose floor is not what it seems. The denoiser is told."""
     return [
-        FaintRegions(0.06 if misleading else 0.1),
+        FaintRegions(0.06),
         Signed(signed_share),
         Lesions(0.2 if misleading else 0.45),
         FaintTissue(0.05),

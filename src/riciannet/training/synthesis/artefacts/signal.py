@@ -9,14 +9,13 @@ from torch import Tensor
 from riciannet.training.rng import Rng
 from riciannet.training.synthesis.acquisition import Acquisition, Artefact
 
-LESION_EDGE = 0.5  # in σ
-
 
 class Lesions(Artefact):
     def apply(self, scan: Acquisition, rng: Rng) -> None:
-        healthy = scan.patch.clean if scan.signed else scan.signal
-        change = add_lesions(healthy, scan.level, rng) - healthy
-        scan.signal, scan.lesions = scan.signal + change, change.abs() > LESION_EDGE * scan.level
+        if scan.signed:
+            scan.signal = scan.signal + add_lesions(scan.patch.clean, scan.level, rng) - scan.patch.clean
+        else:
+            scan.signal = add_lesions(scan.signal, scan.level, rng)
 
 
 class FaintRegions(Artefact):
@@ -86,9 +85,8 @@ def add_lesions(clean: Tensor, level: float, rng: Rng) -> Tensor:
         reach = radius * rng.uniform(0.8, 1.25, (count, 1))
         profile = (reach + 0.5 - distance).clip(0, 1) if sharp else np.exp(-((distance / reach).clip(0, 4) ** 2))
         profiles.append(rng.tensor(np.where(single, distance < 0.5, profile)))
-    # The smaller a spot, the stronger it must be to be told from noise. Most lie near that limit.
-    above_limit = rng.random((count, 1)) ** 1.5
-    strength = np.where(single, rng.uniform(3.5, 8.5, (count, 1)), (0.3 + 1 / radius) * 4.5**above_limit)
+    # The smaller a spot, the stronger it must be to be told from noise.
+    strength = np.where(single, rng.uniform(3.5, 8.5, (count, 1)), (0.4 + 1.1 / radius) * 4 ** rng.random((count, 1)))
     contrast = rng.tensor(level * strength * rng.choice([-1, 1], (count, 1)))
     planes = ((profiles[0] * contrast)[:, :, None] * profiles[1][:, None]).flatten(1)
     spots = (planes.T @ profiles[2]).reshape(clean.shape)
