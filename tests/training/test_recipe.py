@@ -27,6 +27,7 @@ def test_shipped_recipes_load_and_give_credit(path):
         (RECIPE + "learning_rate = nan", "learning_rate' must be from"),
         (RECIPE.replace("blocks = 1", "blocks = 1, non_local = true"), "only the last of several"),
         (RECIPE.replace("}]", "}, { channels = 8, blocks = 4, non_local = true }]"), "from 1 to 3"),
+        (RECIPE.replace("}]", "}, { channels = 8, blocks = 2, non_local = true, rank = 4 }]"), "does not apply"),
         (RECIPE + "stages = 2", "but there are 1"),
         (RECIPE.replace("steps = 3", ""), "needs 'steps' or 'minutes'"),
         (RECIPE.replace("compact", "huge"), "must be one of"),

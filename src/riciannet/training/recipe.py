@@ -87,6 +87,8 @@ def parse_recipe(table: dict[str, Any]) -> Recipe:
     for number, stage in enumerate(recipe.stages, 1):
         if stage.non_local and not (recipe.network == "compact" and 1 < number == len(recipe.stages)):
             raise InputError(f"'stages[{number}].non_local': only the last of several compact stages can be non-local")
+        if stage.non_local and stage.rank:
+            raise InputError(f"'stages[{number}].rank' does not apply to a non-local stage")
         if stage.non_local and stage.blocks > 3:  # more would reach past the overlap of tiles
             raise InputError(f"'stages[{number}].blocks' must be from 1 to 3 in a non-local stage")
     shaped = any(stage.coarse_blocks or stage.rank for stage in recipe.stages)

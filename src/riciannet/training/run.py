@@ -48,7 +48,6 @@ def train(run: Run, recipe_file: Path) -> None:
     images, validation = load_images(run.data)
     if not validation:
         log.info("No validation images: validating on other patches of the training images")
-    state.weights = narrow(state.weights, recipe, images)
     advance(run, recipe, state, images, validation or images)
 
 
@@ -71,6 +70,7 @@ def advance(
     device = _set_up_torch(run.device, run.threads)
     run.folder.mkdir(parents=True, exist_ok=True)
 
+    state.weights = narrow(state.weights, recipe, images)
     trainer = Trainer(recipe, state, images, validation, device, sampler)
     trainer.run(run.checkpoint, deadline)
     if distributed.is_initialized():
