@@ -205,8 +205,9 @@ def test_steps_that_are_not_finite_are_counted_and_end_a_run_if_they_persist(
 ):
     step = loop.Trainer._step
 
-    def spoil(trainer, batch, rng):
-        step(trainer, batch._replace(noisy=batch.noisy * np.nan) if trainer.state.step in failing else batch, rng)
+    def spoil(trainer, find_gradients, batch, rng):
+        spoilt = batch._replace(noisy=batch.noisy * np.nan) if trainer.state.step in failing else batch
+        step(trainer, find_gradients, spoilt, rng)
 
     monkeypatch.setattr(loop.Trainer, "_step", spoil)
     train = *arguments(SMALL + "phases = [{ steps = 41, batch = 2 }]"), "--no-export", "--quiet"

@@ -68,15 +68,12 @@ class Trainer:
         self.batches = self.sampler(images, recipe.samples, (self.seed, self.rank), device)
         self.validation = self._draw_validation(validation) if self.rank == 0 else []
         self.losses: list[Tensor] = []
-        self.parallel_task: nn.Module = self.task
-        self.replay: Replay | None = None
 
     def run(self, checkpoint: Path, deadline: float) -> None:
         """Train until the recipe is done or `time.monotonic()` reaches `deadline`."""
         state = self.state
         while state.phase < len(self.recipe.phases):
             finished = self._run_phase(self.recipe.phases[state.phase], checkpoint, deadline)
-            self.parallel_task = self.task  # which lets go of the process group
             self._record()
             if finished:
                 state.phase, state.phase_start = state.phase + 1, (state.step, state.seconds)
@@ -88,10 +85,9 @@ class Trainer:
         state = self.state
         self.task.start_phase(phase.stages or len(self.recipe.stages))
         self.optimiser.zero_grad()
-        if distributed.is_initialized():
-            self.parallel_task = nn.parallel.DistributedDataParallel(self.task)
-        elif self.device == "cuda":
-            self.replay = Replay(self._find_gradients)
+        task = nn.parallel.DistributedDataParallel(self.task) if distributed.is_initialized() else self.task
+        launch = partial(self._find_gradients, task)
+        replay = Replay(launch) if self.device == "cuda" and task is self.task else launch
         rng = Rng(self.seed, self.device)
         saved = last = time.monotonic()
         while True:
@@ -103,7 +99,7 @@ class Trainer:
             self.optimiser.param_groups[0]["lr"] = share * phase.learning_rate
             self.task.start_step(state.step, progress >= 1 - phase.frozen)
             rng.reseed(self.seed, self.rank, state.step, 2)
-            self._step(self.batches.at(state.step, phase.batch), rng)
+            self._step(replay if self.task.is_replayable else launch, self.batches.at(state.step, phase.batch), rng)
             now = time.monotonic()
             state.step, state.seconds, last = state.step + 1, state.seconds + now - last, now
             if now - saved > _SECONDS_PER_CHECKPOINT:
@@ -111,18 +107,17 @@ class Trainer:
                 self._save(checkpoint)
                 saved = now
 
-    def _step(self, batch: Sample, rng: Rng) -> None:
+    def _step(self, find_gradients: Callable[..., Tensor], batch: Sample, rng: Rng) -> None:
         """Nothing here waits for a GPU, so that the next kernels are launched while it works."""
-        inputs = self.task.prepare(batch, rng)
-        self.losses.append((self.replay if self.replay and self.task.is_replayable else self._find_gradients)(*inputs))
+        self.losses.append(find_gradients(*self.task.prepare(batch, rng)))
         self.optimiser.step()
         if len(self.losses) % _MOST_FAILURES_IN_A_ROW == 0:
             self._check_progress()
 
-    def _find_gradients(self, *inputs: Any) -> Tensor:
+    def _find_gradients(self, task: nn.Module, *inputs: Any) -> Tensor:
         """Return the loss. Where the gradient is not finite it is NaN, and the gradient becomes zero."""
         self.optimiser.zero_grad(set_to_none=False)  # a replay writes to the same memory
-        loss, _ = self.parallel_task(*inputs)
+        loss, _ = task(*inputs)
         loss.backward()
         norm = nn.utils.clip_grad_norm_(self.task.parameters(), self.task.gradient_limit)
         for parameter in self.task.parameters():

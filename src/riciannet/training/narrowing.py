@@ -16,7 +16,7 @@ from torch import Tensor
 from riciannet.networks.blocks import Block
 from riciannet.training.images import TrainingImage
 from riciannet.training.recipe import Recipe
-from riciannet.training.tasks.compact import CompactTask
+from riciannet.training.tasks.compact import NEGLIGIBLE_ERROR, CompactTask
 from riciannet.training.weights import load_weights
 
 _BATCHES = 100
@@ -76,7 +76,7 @@ def _survey(
         for result in task.network(*given):
             error = (result[tuple(map(slice, truth.shape))] - truth) * weight
             # Along a random direction, the slope's square is on average the curvature of the loss.
-            size = error.detach().square().sum((1, 2, 3, 4), keepdim=True) + 0.005 * truth[0].numel()
+            size = error.detach().square().sum((1, 2, 3, 4), keepdim=True) + NEGLIGIBLE_ERROR * truth[0].numel()
             for_loss.append((error * torch.randn_like(error) / size.sqrt()).sum())
         torch.autograd.backward(for_loss)
     return carried, mattering

@@ -89,7 +89,7 @@ def parse_recipe(table: dict[str, Any]) -> Recipe:
             raise InputError(f"'stages[{number}].non_local': only the last of several compact stages can be non-local")
         if stage.non_local and stage.rank:
             raise InputError(f"'stages[{number}].rank' does not apply to a non-local stage")
-        if stage.non_local and stage.blocks > 3:  # more would reach past the overlap of tiles
+        if stage.non_local and stage.blocks > 3:  # more would reach far past the overlap of tiles
             raise InputError(f"'stages[{number}].blocks' must be from 1 to 3 in a non-local stage")
     shaped = any(stage.coarse_blocks or stage.rank for stage in recipe.stages)
     if recipe.network != "compact" and (recipe.teacher or shaped):

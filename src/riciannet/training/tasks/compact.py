@@ -18,7 +18,7 @@ from riciannet.training.weights import load_weights
 
 _EARLY_STAGE_WEIGHT = 0.2
 _KEEP_BIAS_SHARE = 0.15
-_NEGLIGIBLE_ERROR = 0.005  # in σ²: keeps the flattest patches from ruling the logarithm
+NEGLIGIBLE_ERROR = 0.005  # in σ²: keeps the flattest patches from ruling the logarithm
 _TEACHER_SHARE = 0.6  # of the target
 _REGION = 8  # voxels
 _REGION_WEIGHT = 2.0  # of the error in a region's mean, which is what people measure
@@ -70,17 +70,17 @@ class CompactTask(Task):
 
     def forward(self, truth: Tensor, weight: Tensor, *given: Tensor) -> tuple[Tensor, Tensor]:
         """The loss and the score. The network is `given` its inputs."""
-        original, count = tuple(map(slice, truth.shape)), (weight > 0).sum((1, 2, 3, 4))
+        original, share = tuple(map(slice, truth.shape)), (weight > 0).float().mean((1, 2, 3, 4))
         region = [min(size, _REGION) for size in truth.shape[2:]]
-
-        def power(error: Tensor) -> Tensor:
-            return error.square().mean((1, 2, 3, 4)) * (truth[0].numel() / count)
 
         def error_of(result: Tensor, target: Tensor) -> Tensor:
             error = (result - target) * weight
-            return power(error) + (_REGION_WEIGHT * power(functional.avg_pool3d(error, region)) if self.training else 0)
+            total = error.square().mean((1, 2, 3, 4))
+            if self.training:
+                total = total + _REGION_WEIGHT * functional.avg_pool3d(error, region).square().mean((1, 2, 3, 4))
+            return total / share
 
-        target, least = truth, torch.full_like(count, _NEGLIGIBLE_ERROR, dtype=truth.dtype)
+        target, least = truth, torch.full_like(share, NEGLIGIBLE_ERROR)
         if self.teachers and self.training:
             taught = self.teachers[0](*given)[-1][original]
             target = truth.lerp(taught, _TEACHER_SHARE)
@@ -88,7 +88,7 @@ class CompactTask(Task):
             least = least + error_of(taught, truth) - error_of(taught, target)
         results = self.network(*given, self.active_stages)
         *early, last = ((error_of(result[original], target) + least).log().mean() for result in results)
-        before = (error_of(given[0][original], truth) + _NEGLIGIBLE_ERROR).log().mean()
+        before = (error_of(given[0][original], truth) + NEGLIGIBLE_ERROR).log().mean()
         return last + _EARLY_STAGE_WEIGHT * sum(early), DECIBELS * (before - last.detach())
 
     def graphs(self) -> dict[str, GraphSpec]:
